@@ -1,0 +1,1 @@
+"""Value-based reinforcement learning against exact ground truth."""

@@ -1,0 +1,1 @@
+"""Finite MDPs, compiled dynamics and the Gymnasium bridge. Knows nothing of agents."""

@@ -1,0 +1,128 @@
+"""A finite MDP, stored sparsely as a list of outcomes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class FiniteMDP:
+    """Outcome i: from `pair[i]` = state * actions + action, go to `successor[i]` with `probability[i]`.
+
+    Outcomes are sorted by pair, each pair has at least one, and a successor may repeat with another reward.
+    Nothing follows an outcome that is `terminated`.
+    """
+
+    states: int
+    actions: int
+    pair: np.ndarray
+    successor: np.ndarray
+    probability: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray
+    start: np.ndarray  # (states,) probabilities
+    features: np.ndarray | None = None  # (states, actions, d), for linear learners
+    state_names: tuple[str, ...] | None = None
+    action_names: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        shape: tuple[int, int],
+        state: ArrayLike,
+        action: ArrayLike,
+        successor: ArrayLike,
+        probability: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike = False,
+        *,
+        start: ArrayLike | None = None,
+        terminal: ArrayLike | None = None,
+        **labels: Any,
+    ) -> Self:
+        """Build from unordered outcomes, which the caller has checked. `shape` is (states, actions).
+
+        `terminal` marks states that end the episode on entry: they need no outcomes, and any they have are ignored.
+        Without `start`, episodes begin uniformly on the other states.
+        """
+        states, actions = shape
+        ends = np.zeros(states, bool) if terminal is None else np.asarray(terminal, bool)
+        x, u, y, p, r, done = map(
+            np.ravel, np.broadcast_arrays(state, action, successor, probability, reward, terminated)
+        )
+        kept = (p > 0) & ~ends[x]
+        idle = np.flatnonzero(np.repeat(ends, actions))  # terminal pairs stay put and pay nothing
+        pair = np.concatenate([(x * actions + u)[kept], idle])
+        order = np.argsort(pair, kind="stable")
+
+        def column(given: np.ndarray, when_idle: ArrayLike, dtype: type) -> np.ndarray:
+            return np.concatenate([given[kept], np.broadcast_to(when_idle, idle.shape)]).astype(dtype)[order]
+
+        pair, weight, to = pair[order], column(p, 1.0, float), column(y, idle // actions, int)
+        first = np.asarray(~ends if start is None else start, float)
+        return cls(
+            states=states,
+            actions=actions,
+            pair=pair,
+            successor=to,
+            probability=weight / np.bincount(pair, weight)[pair],
+            reward=column(r, 0.0, float),
+            terminated=column(done, True, bool) | ends[to],
+            start=first / first.sum(),
+            **labels,
+        )
+
+    @classmethod
+    def from_arrays(cls, transitions: ArrayLike, rewards: ArrayLike, **rest: Any) -> Self:
+        """Build from P as (actions, states, states) and R as (states), (states, actions) or the shape of P."""
+        p, r = np.asarray(transitions, float), np.asarray(rewards, float)
+        u, x, y = np.nonzero(p)
+        reward = r[{1: (x,), 2: (x, u), 3: (u, x, y)}[r.ndim]]
+        return cls.from_outcomes((p.shape[1], p.shape[0]), x, u, y, p[u, x, y], reward, **rest)
+
+    @property
+    def pairs(self) -> int:
+        return self.states * self.actions
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The outcomes of pair k are those from `offsets[k]` up to `offsets[k + 1]`."""
+        return np.searchsorted(self.pair, np.arange(self.pairs + 1))
+
+    @cached_property
+    def continuing(self) -> np.ndarray:
+        """Each outcome's probability, or 0 where it ends the episode."""
+        return self.probability * ~self.terminated
+
+    @cached_property
+    def mean_reward(self) -> np.ndarray:
+        return self.sum_by_pair(self.probability * self.reward)
+
+    @cached_property
+    def live(self) -> np.ndarray:
+        """The states in which an agent may have to act: reachable from the start, and not terminal."""
+        reached = self.start > 0
+        frontier = np.flatnonzero(reached).tolist()
+        while frontier and not reached.all():
+            state = frontier.pop()
+            rows = slice(self.offsets[state * self.actions], self.offsets[(state + 1) * self.actions])
+            onward = self.successor[rows][~self.terminated[rows]]
+            frontier += np.unique(onward[~reached[onward]]).tolist()
+            reached[onward] = True
+        return np.flatnonzero(reached)
+
+    @cached_property
+    def deterministic(self) -> bool:
+        first = self.offsets[self.pair]
+        return all((column == column[first]).all() for column in (self.successor, self.reward, self.terminated))
+
+    def sum_by_pair(self, per_outcome: np.ndarray) -> np.ndarray:
+        return np.bincount(self.pair, per_outcome, self.pairs).reshape(self.states, self.actions)
+
+    def dense(self) -> np.ndarray:
+        """P(successor and no termination | state, action) as (states, actions, states). For small problems."""
+        flat = np.bincount(self.pair * self.states + self.successor, self.continuing, self.pairs * self.states)
+        return flat.reshape(self.states, self.actions, self.states)

@@ -1,0 +1,90 @@
+"""What the rest of the program knows about a problem, and the two ways to step one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from fgdqn.problems.mdp import FiniteMDP
+
+if TYPE_CHECKING:
+    from jax import Array
+
+
+class Dynamics(Protocol):
+    """A problem that steps inside the compiled loop: a pytree whose leaves are traced, with pure methods.
+
+    `bits` are `random_words` random uint32s. The loop, not the dynamics, applies the time limit and restarts episodes.
+    """
+
+    @property
+    def random_words(self) -> int: ...
+
+    def reset(self, bits: Array) -> Any:
+        """The first state of an episode."""
+
+    def step(self, state: Any, action: Array, bits: Array) -> tuple[Any, Array, Array]:
+        """The next state, the reward, and whether the episode terminated."""
+
+    def observe(self, state: Any) -> Array:
+        """An int32 index where observations are finite, else float32 of the problem's `shape`."""
+
+
+class HostEnvironment(Protocol):
+    """A problem that steps in Python. Observations are as in `Dynamics.observe`, and actions count from 0."""
+
+    def reset(self) -> np.ndarray: ...
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool]:
+        """The observation, the reward, terminated and truncated."""
+
+    def position(self) -> dict[str, Any]:
+        """Plain JSON data from which `restore` can find this moment again."""
+
+    def restore(self, position: dict[str, Any]) -> bool:
+        """Return to a position in a new environment of the same seed. After False, the caller must `reset`."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A problem's description. Making one imports no JAX. Exactly one of `dynamics` and `host` is set."""
+
+    name: str
+    actions: int
+    shape: tuple[int, ...] = ()  # of an observation; () where it is an index
+    states: int | None = None  # how many observations there are, where finite
+    coordinates: np.ndarray | None = None  # (states, k): a network's input for each index; one-hot if None
+    center: np.ndarray | float = 0.0  # (input - center) / scale has about unit range
+    scale: np.ndarray | float = 1.0
+    deterministic: bool = False  # observation and action fix the reward and the next observation
+    episodic: bool = True
+    time_limit: int | None = None  # a host environment applies its own
+    solved_return: float | None = None  # solved once 100 consecutive training episodes average this
+    mdp: FiniteMDP | None = None  # the true model: for simulation, metrics and analysis, never for a learner
+    dynamics: Callable[[], Dynamics] | None = None
+    host: Callable[[int], HostEnvironment] | None = None  # from a seed
+    gymnasium_id: str | None = None  # the Gymnasium environment with the same observations and actions, if any
+
+    @classmethod
+    def from_mdp(cls, name: str, mdp: FiniteMDP, time_limit: int | None = None, **rest: Any) -> Problem:
+        def dynamics() -> Dynamics:
+            from fgdqn.problems.finite import FiniteDynamics
+
+            return FiniteDynamics.of(mdp)
+
+        return cls(
+            name=name,
+            actions=mdp.actions,
+            states=mdp.states,
+            deterministic=mdp.deterministic,
+            episodic=bool(mdp.terminated.any()) or time_limit is not None,
+            time_limit=time_limit,
+            mdp=mdp,
+            dynamics=dynamics,
+            **rest,
+        )

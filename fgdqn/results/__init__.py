@@ -1,0 +1,1 @@
+"""The run folder, statistics, figures and the report. Knows nothing of JAX."""

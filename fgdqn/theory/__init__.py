@@ -1,0 +1,1 @@
+"""Exact solutions, exact metrics and mean dynamics, in float64. Knows nothing of training."""
