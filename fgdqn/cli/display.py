@@ -1,0 +1,157 @@
+"""What `train` and `resume` print and draw when they end."""
+
+import os
+import shlex
+from collections import Counter
+from importlib import import_module
+from itertools import zip_longest
+from pathlib import Path
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from fgdqn.errors import Refusal
+from fgdqn.results.labels import label, printable
+from fgdqn.results.load import load_job
+from fgdqn.results.metrics import METRICS, best_first, estimate, final_names
+from fgdqn.results.settings import Results, Setting
+from fgdqn.results.statistics import Estimate, Share
+from fgdqn.results.tables import Cell, Row, Table, cell_parts, final_table, number, policy_table
+
+MOST_SETTINGS = 40
+MOST_STATES = 16
+MOST_NOTES = 8
+MOST_PROBLEMS = 6
+
+
+def preload(several_seeds: bool = True) -> None:
+    """Imports what `show_results` needs, for a background thread to call during training."""
+    import_module("fgdqn.results.curves")
+    import_module("PIL.PngImagePlugin")
+    if several_seeds:
+        import_module("scipy.special")
+
+
+def show_results(job_folders: list[Path], picture: Path) -> None:
+    """Prints the results of these jobs, and draws their learning curves to `picture`."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    jobs, unread = [], []
+    for folder in job_folders:
+        try:
+            jobs.append(load_job(folder))
+        except Refusal as refusal:
+            unread.append(str(refusal))
+    results = Results(jobs, unread)
+    if len(results.settings) == 1:
+        _show_setting(console, results.settings[0])
+    elif results.settings:
+        _show_sweep(console, results)
+    for message in unread[:MOST_NOTES]:
+        console.print(printable(message), style="yellow", soft_wrap=True)
+
+    from fgdqn.results.curves import draw_curves
+
+    problems = results.problems[:MOST_PROBLEMS]
+    if draw_curves(results, problems, [picture], most_panels=4, columns=2 if len(problems) == 1 else 4):
+        part = f" (the first {len(problems)} problems)" if len(results.problems) > len(problems) else ""
+        console.print(f"Learning curves{part}: {printable(picture)}", soft_wrap=True)
+    if len(results.settings) > 1:
+        sweep = os.path.commonpath([job.folder.absolute() for job in jobs])
+        console.print(f"Full comparison: fgdqn report {printable(shlex.quote(sweep))}", soft_wrap=True)
+
+
+def _show_setting(console: Console, setting: Setting) -> None:
+    seeds = len(setting.seeds)
+    title = f"{label(setting.config, ['agent', 'env', 'gamma'])}: {seeds:,} seed{'s' * (seeds != 1)}"
+    if setting.counted:
+        title += f", {max(seed.run.steps for seed in setting.counted):,} steps"
+    console.print(f"\n{printable(title)}{' (biased)' * setting.biased}", style="bold")
+
+    rows = []
+    for name in final_names([setting]):
+        cell = estimate(setting, name)
+        if cell is None:
+            continue
+        value, interval = cell_parts(cell)
+        row: Row = {"metric": name}
+        if seeds == 1:
+            row["value"] = ("yes" if cell.count else "no") if isinstance(cell, Share) else value
+            row["meaning"] = METRICS[name].meaning if name in METRICS else ""
+        else:
+            row |= {"over seeds": value, "95% interval": interval, "range": _range(setting, name, cell)}
+        rows.append(row)
+    _print_table(console, Table(rows))
+    if policies := policy_table(setting, MOST_STATES):
+        _print_table(console, policies)
+    _print_notes(console, setting.caveats())
+
+
+def _range(setting: Setting, name: str, cell: Cell) -> str:
+    if not isinstance(cell, Estimate) or isinstance(cell, Share):
+        return "(median)" if isinstance(cell, float) else ""
+    values = [value for value in setting.finals(name) if abs(value) < float("inf")]
+    return f"{number(min(values))} to {number(max(values))}" if min(values) < max(values) else ""
+
+
+def _show_sweep(console: Console, results: Results) -> None:
+    shown, caption = results.settings, "Means and shares of seeds, with 95% intervals."
+    if len(shown) > MOST_SETTINGS:
+        by_rank = [each for rank in zip_longest(*map(best_first, results.problems)) for each in rank if each]
+        kept = set(by_rank[:MOST_SETTINGS])
+        shown = [setting for group in results.problems for setting in best_first(group) if setting in kept]
+        caption += f" Shown: {len(shown)} settings, the best on their problems."
+    table = final_table(results, shown)
+    columns, metrics = table.columns, final_names(shown)
+
+    title = f"{len(results.settings):,} settings"
+    if len(counts := {len(setting.seeds) for setting in results.settings}) == 1:
+        title += f", {max(counts):,} seed{'s' * (counts != {1})} each"
+        columns.remove("seeds")
+    shared = label(shown[0].config, [key for key in ("agent", "env") if key not in results.keys])
+    console.print(f"\n{printable(shared)}{': ' * bool(shared)}{title}", style="bold")
+
+    # Metrics come last, the most telling first: drop them from the end until no cell has to wrap.
+    widths = {name: max(cell_len(name), *(len(_cell(row[name])) for row in table.rows)) + 3 for name in columns}
+    while sum(widths[name] for name in columns) - 3 > console.width and set(metrics[1:]) & set(columns):
+        columns.pop()
+    _print_table(console, Table([{name: row[name] for name in columns} for row in table.rows], caption))
+
+    concerned = [(setting, caveat) for setting in results.settings for caveat in setting.caveats()]
+    repeats = Counter(caveat for _, caveat in concerned)
+    notes = [
+        f"{results.label(setting) if repeats[caveat] == 1 else f'{repeats[caveat]:,} settings'}: {caveat}"
+        for setting, caveat in concerned
+    ]
+    diverged = sum(len(setting.having("diverged")) for setting in results.settings)
+    total = [f"{diverged:,} seeds diverged in all."] * (diverged > 0 and len(results.settings) > MOST_NOTES)
+    _print_notes(console, total + list(dict.fromkeys(notes)))
+
+
+def _cell(cell: Cell) -> Text:
+    value, interval = cell_parts(cell)
+    return Text.assemble(value, (f" {interval}" if interval else "", "dim"))
+
+
+def _print_table(console: Console, table: Table) -> None:
+    if not table.rows:
+        return
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in table.columns:
+        grid.add_column(Text(printable(name)), overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(_cell, row.values()))
+    console.print()
+    console.print(grid)
+    if table.caption:
+        console.print(table.caption, style="dim")
+
+
+def _print_notes(console: Console, notes: list[str]) -> None:
+    console.print()
+    for note in notes[:MOST_NOTES]:
+        console.print(printable(note), style="yellow")
+    if len(notes) > MOST_NOTES:
+        console.print(f"`fgdqn report` lists {len(notes) - MOST_NOTES:,} more notes.", style="yellow")

@@ -1,0 +1,64 @@
+"""Works out which keys of the config tell settings apart."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+Value = str | int | float | None
+Choices = dict[str, Value]
+
+# Keys that choose seeds or say how a job is kept. They leave each seed's results as they are.
+BOOKKEEPING = {"seed", "seeds", "checkpoint_seconds"}
+
+
+def flatten(config: dict[str, Any], prefix: str = "") -> Choices:
+    """A config under the keys that a user types: `agent` for agent.name, `env.p` for env.p."""
+    flat: Choices = {}
+    for key, value in config.items():
+        path = prefix + key
+        if path in BOOKKEEPING:
+            continue
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{path}.")
+        else:
+            path = path.removesuffix(".name") if path.count(".") == 1 else path
+            as_typed = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+            flat[path] = as_typed if isinstance(value, list | bool) else value
+    return flat
+
+
+def defines_problem(key: str) -> bool:
+    """Whether changing the key changes Q*, so that results on its two sides do not compare."""
+    return key.partition(".")[0] in ("env", "gamma")
+
+
+def varying_keys(configs: Sequence[Choices]) -> list[str]:
+    keys = dict.fromkeys(key for config in configs for key in config)
+    return [key for key in keys if len({config.get(key) for config in configs}) > 1]
+
+
+def telling_keys(configs: Sequence[Choices], overrides: Iterable[str]) -> list[str]:
+    """Few keys that tell all configs apart. Causes are tried first, so what follows from them is left out."""
+    typed = {override.partition("=")[0].lstrip("+~") for override in overrides}
+
+    def precedence(key: str) -> tuple[bool, ...]:
+        was_typed = key in typed or (key.startswith("replay.") and "replay" in typed)
+        return not defines_problem(key), key not in ("env", "agent"), not was_typed, key != "preset", "." in key
+
+    chosen: list[str] = []
+    groups = 1
+    for key in sorted(varying_keys(configs), key=precedence):
+        finer = len({tuple(config.get(each) for each in [*chosen, key]) for config in configs})
+        if finer > groups or key == "agent":
+            chosen.append(key)
+            groups = finer
+    return chosen
+
+
+def label(config: Choices, keys: Iterable[str]) -> str:
+    return " ".join(f"{key}={'null' if config[key] is None else config[key]}" for key in keys if key in config)
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelt out, so that it cannot steer a terminal or break a line."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
