@@ -1,0 +1,132 @@
+"""Gymnasium's spaces as the learner sees them: an action is an index, an observation an index or float32 numbers."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple, flatdim, flatten, flatten_space
+
+from fgdqn.errors import Refusal
+from fgdqn.problems.scaling import scaling
+
+MOST_ACTIONS = 10_000
+MOST_STATES = 100_000
+MOST_COORDINATES = 20_000_000  # entries in the table of one-hots
+MOST_INPUTS = 1_000_000
+
+
+def _ranges(space: Space) -> list[range] | None:
+    """The values of each integer in a finite space, or None for any other space."""
+    match space:
+        case Discrete():
+            return [range(int(space.start), int(space.start) + int(space.n))]
+        case MultiDiscrete():
+            return [range(int(a), int(a) + int(n)) for a, n in zip(space.start.flat, space.nvec.flat, strict=True)]
+        case MultiBinary():
+            return [range(2)] * prod(space.shape)
+        case Tuple() | Dict():
+            parts = [_ranges(part) for part in (space.values() if isinstance(space, Dict) else space)]
+            return None if None in parts else [values for part in parts for values in part or ()]
+    return None
+
+
+def _integers(space: Space) -> Callable[[Any], Sequence[int]]:
+    """The function that lists the integers of a finite space's element, in the order of `_ranges`."""
+    if isinstance(space, Tuple | Dict):
+        keyed = space.items() if isinstance(space, Dict) else enumerate(space)
+        parts = [(key, _integers(part)) for key, part in keyed]
+        return lambda value: [integer for key, read in parts for integer in read(value[key])]
+    if isinstance(space, Discrete):
+        return lambda value: (value.item() if isinstance(value, np.ndarray | np.generic) else value,)
+    return lambda value: np.ravel(value).tolist()
+
+
+def _elements(space: Space) -> list[Any]:
+    """Every element of a finite space; the last integer changes fastest."""
+    if isinstance(space, Tuple):
+        return list(product(*map(_elements, space)))
+    if isinstance(space, Dict):
+        return [dict(zip(space, values, strict=True)) for values in product(*map(_elements, space.values()))]
+    rows = product(*_ranges(space) or ())
+    if isinstance(space, Discrete):
+        return [value for (value,) in rows]
+    return [np.array(row, space.dtype).reshape(space.shape or ()) for row in rows]
+
+
+def actions(space: Space) -> list[Any]:
+    """The environment's action for each index."""
+    ranges = _ranges(space)
+    if ranges is None:
+        raise Refusal(
+            f"The actions are {space}, but Q-learning needs finitely many. Choose a discrete version of the "
+            "environment, or register one wrapped in gymnasium.wrappers.DiscretizeAction."
+        )
+    if prod(map(len, ranges)) > MOST_ACTIONS:
+        raise Refusal(f"{space} has more than {MOST_ACTIONS:,} actions. Offer fewer through a gymnasium.ActionWrapper.")
+    return _elements(space)
+
+
+def _indexed(space: Space) -> list[range] | None:
+    """The ranges of an observation space that is small enough to number."""
+    ranges = _ranges(space)
+    if not ranges or (states := prod(map(len, ranges))) > MOST_STATES:
+        return None
+    return ranges if len(ranges) == 1 or states * sum(map(len, ranges)) <= MOST_COORDINATES else None
+
+
+def _shape(space: Space) -> tuple[int, ...]:
+    try:
+        size = flatdim(space)
+    except (ValueError, NotImplementedError):
+        size = 0
+    if not 0 < size <= MOST_INPUTS:
+        raise Refusal(
+            f"The observations, {space}, do not flatten to between 1 and {MOST_INPUTS:,} numbers. "
+            "Turn them into a Box through a gymnasium.ObservationWrapper."
+        )
+    return space.shape if isinstance(space, Box) and len(space.shape) == 3 else (int(size),)
+
+
+def describe(space: Space) -> dict[str, Any]:
+    """The fields of a Problem that its observation space decides."""
+    if ranges := _indexed(space):
+        sizes = [len(values) for values in ranges]
+        if len(sizes) == 1:
+            return {"states": sizes[0]}
+        index = np.arange(prod(sizes))
+        coordinates = np.zeros((len(index), sum(sizes)), np.float32)
+        for part, first in enumerate(np.cumsum([0, *sizes[:-1]])):
+            coordinates[index, first + index // prod(sizes[part + 1 :]) % sizes[part]] = 1
+        return {"states": len(index), "coordinates": coordinates}
+    shape = _shape(space)
+    box: Any = flatten_space(space)
+    center, scale = scaling(box.low.reshape(shape), box.high.reshape(shape))
+    return {"shape": shape, "center": center, "scale": scale}
+
+
+def encoder(space: Space) -> Callable[[Any], np.ndarray]:
+    """The function that turns an observation into a new array: environments may overwrite theirs."""
+    ranges = _indexed(space)
+    if ranges is None:
+        shape = _shape(space)
+        if isinstance(space, Box):
+            return lambda observation: np.array(observation, np.float32, order="C").reshape(shape)
+        return lambda observation: np.array(flatten(space, observation), np.float32).reshape(shape)
+    integers = _integers(space)
+
+    def number(observation: Any) -> np.ndarray:
+        index = 0
+        try:
+            for values, integer in zip(ranges, integers(observation), strict=True):
+                index = index * len(values) + values.index(integer)
+        except ValueError:
+            raise Refusal(
+                f"The environment returned the observation {observation!r}, which is not in its observation_space, "
+                f"{space}. Correct one or the other."
+            ) from None
+        return np.array(index, np.int32)
+
+    return number
