@@ -1,0 +1,31 @@
+"""A user's MDP file. Reading one never runs code from it."""
+
+from pathlib import Path
+
+from fgdqn.errors import Refusal
+from fgdqn.problems.files.arrays import mdp_from_arrays
+from fgdqn.problems.files.documents import load_json, load_npz, load_yaml
+from fgdqn.problems.files.table import read_table
+from fgdqn.problems.mdp import FiniteMDP
+
+LOADERS = {".npz": load_npz, ".json": load_json, ".yaml": load_yaml, ".yml": load_yaml}
+MOST_MEGABYTES = {".csv": 200, ".npz": 400, ".json": 50, ".yaml": 5, ".yml": 5}
+
+
+def read_mdp(path: Path) -> FiniteMDP:
+    suffix = path.suffix.lower()
+    try:
+        if not path.is_file():
+            raise Refusal(f"there is no such file. Relative paths start at {Path.cwd()}.")
+        if suffix not in MOST_MEGABYTES:
+            raise Refusal(f"an MDP file's name must end in one of {', '.join(MOST_MEGABYTES)}.")
+        if path.stat().st_size > MOST_MEGABYTES[suffix] * 1e6:
+            mend = "Use fewer states or outcomes." if suffix == ".csv" else "Save the possible transitions as a .csv."
+            raise Refusal(f"a {suffix} file may have at most {MOST_MEGABYTES[suffix]} MB. {mend}")
+        return read_table(path) if suffix == ".csv" else mdp_from_arrays(LOADERS[suffix](path))
+    except Refusal as refusal:
+        raise Refusal(f"{path}: {refusal}") from refusal.__cause__
+    except UnicodeError as error:
+        raise Refusal(f"{path}: this is not UTF-8 text. Save it again with the encoding UTF-8.") from error
+    except OSError as error:
+        raise Refusal(f"{path}: cannot be read ({error.strerror or error}).") from error

@@ -1,0 +1,45 @@
+"""Numbers and flags as people write them, and the rules that every format shares."""
+
+import numpy as np
+
+from fgdqn.errors import Refusal
+
+TOLERANCE = 0.005  # of a sum of probabilities: three times 0.333 passes, three times 0.33 does not
+LARGEST = 1e30  # training is in float32
+SUM_RULE = f"They must sum to 1, within {TOLERANCE}."
+FLAGS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(("false", "no", "f", "n"), False)
+
+
+def number(text: str) -> float:
+    """0.25, 2.5e-1, 1/4 or 25%. Raises ValueError for anything else, and for a number that is too large."""
+    try:
+        value = float(text)
+    except ValueError:
+        text = text.replace("\N{MINUS SIGN}", "-").strip()
+        top, slash, bottom = text.partition("/")
+        if slash and float(bottom):
+            value = float(top) / float(bottom)
+        else:
+            value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not abs(value) <= LARGEST:
+        raise ValueError(text)
+    return value
+
+
+def not_a_number(place: str, value: object) -> Refusal:
+    return Refusal(
+        f"{place} is {quoted(value)}. Write a finite number of size at most {LARGEST:g}, "
+        "without units or thousands separators."
+    )
+
+
+def quoted(value: object) -> str:
+    """A user's value, short enough for a message."""
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "a mapping"
+    text = repr(value)
+    return "empty" if value is None or text == "''" else text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def far_from_one(totals: np.ndarray) -> np.ndarray:
+    return abs(totals - 1) > TOLERANCE + 1e-12
