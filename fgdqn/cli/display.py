@@ -91,7 +91,7 @@ def _show_setting(console: Console, setting: Setting) -> None:
 
 def _range(setting: Setting, name: str, cell: Cell) -> str:
     if not isinstance(cell, Estimate) or isinstance(cell, Share):
-        return "(median)" if isinstance(cell, float) else ""
+        return "(median)" if isinstance(cell, int) else ""
     values = [value for value in setting.finals(name) if abs(value) < float("inf")]
     return f"{number(min(values))} to {number(max(values))}" if min(values) < max(values) else ""
 

@@ -95,13 +95,13 @@ def _heading(
     entries = []
     for setting, colour in colours.items():
         facts = [f"{len(setting.seeds):,} seed{'s' * (len(setting.seeds) != 1)}"] + ["biased"] * setting.biased
-        for status, word in (("diverged", "diverged, marked x"), ("interrupted", "unfinished")):
+        for status, word in (("diverged", "diverged at x"), ("interrupted", "unfinished")):
             facts += [f"{len(setting.having(status)):,} {word}"] * bool(setting.having(status))
         entries.append((colour, f"{results.method_label(setting)} ({', '.join(facts)})"))
     if len(group) > len(colours):
         entries.append((GREY, f"means of the other {len(group) - len(colours):,}, which ended no better"))
 
-    from_top = figure.dpi_scale_trans + ScaledTranslation(0, 1, figure.transFigure)
+    from_top = figure.dpi_scale_trans + ScaledTranslation(0, 1, figure.transFigure)  # type: ignore[arg-type]
     letters = int(width * 13.5)
     for line in textwrap.wrap(printable(results.problem_label(group[0])), int(letters * 0.75), max_lines=3):
         figure.text(0.15, -top - 0.1, line, transform=from_top, va="center", weight="bold", size=10)
@@ -189,7 +189,7 @@ def _common(curves: list[Curve]) -> Curve:
     return shared, np.array([np.interp(shared, x, y) for x, y in curves])
 
 
-def _tick(value: float, _position: int) -> str:
+def _tick(value: float, _position: float) -> str:
     for size, suffix in ((1e6, "M"), (1e3, "k")):
         if size <= abs(value) < 1000 * size:
             return f"{value / size:g}{suffix}"

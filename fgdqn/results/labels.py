@@ -37,13 +37,18 @@ def varying_keys(configs: Sequence[Choices]) -> list[str]:
     return [key for key in keys if len({config.get(key) for config in configs}) > 1]
 
 
-def telling_keys(configs: Sequence[Choices], overrides: Iterable[str]) -> list[str]:
-    """Few keys that tell all configs apart. Causes are tried first, so what follows from them is left out."""
+def typed_keys(configs: Sequence[Choices], overrides: Iterable[str]) -> list[str]:
+    """The varying keys that an override names. The rest only follow from those."""
     typed = {override.partition("=")[0].lstrip("+~") for override in overrides}
+    typed |= {"replay.sampling", "replay.mean"} if "replay" in typed else set()
+    return [key for key in varying_keys(configs) if key in typed]
+
+
+def telling_keys(configs: Sequence[Choices], typed: list[str]) -> list[str]:
+    """Few keys that tell all configs apart. Causes are tried first, so what follows from them is left out."""
 
     def precedence(key: str) -> tuple[bool, ...]:
-        was_typed = key in typed or (key.startswith("replay.") and "replay" in typed)
-        return not defines_problem(key), key not in ("env", "agent"), not was_typed, key != "preset", "." in key
+        return not defines_problem(key), key not in ("env", "agent"), key not in typed, key != "preset", "." in key
 
     chosen: list[str] = []
     groups = 1

@@ -90,7 +90,7 @@ def find_jobs(root: Path) -> Iterator[Path]:
             subfolders[:] = set(subfolders) - {"seeds"}
         elif only_begun:
             yield Path(folder)
-        subfolders[:] = sorted(set(subfolders) - {".hydra"}, key=lambda name: (name.zfill(20), name))
+        subfolders[:] = sorted(set(subfolders) - {".hydra"}, key=lambda name: name.zfill(20 * name.isdigit()))
 
 
 def _read_summary(folder: Path) -> tuple[dict[str, Any], Summary]:

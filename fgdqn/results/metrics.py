@@ -20,10 +20,10 @@ class Metric:
 
 # The most telling first: tables and pictures that are short of room take them from the top.
 METRICS = {
-    "optimal": Metric("Seeds whose last greedy policy is optimal"),
-    "solved": Metric("Seeds whose last 100 training returns once averaged the solved score"),
+    "optimal": Metric("Whether the last greedy policy is optimal"),
+    "solved": Metric("Whether 100 training episodes averaged the goal"),
     "eval_return": Metric("Mean return of greedy episodes", least=-math.inf),
-    "solved_episode": Metric("Median episode of solving; a seed that never did counts as last"),
+    "solved_episode": Metric("The episode at which they first did"),
     "value_error": Metric("Largest difference between Q and Q*", logarithmic=True),
     "hamming": Metric("States whose greedy action is not optimal"),
     "regret": Metric("Largest loss of value of the greedy policy"),
@@ -38,6 +38,7 @@ METRICS = {
 UNSHOWN = {"step", "theta_0", "theta_1", "policy_changes", "value_drop", "locally_optimal"}
 # Shares of seeds, with the final value that decides each.
 SHARES = {"optimal": "hamming", "solved": "solved_episode"}
+RANKING = {"regret": 1, "value_error": 1, "eval_return": -1}  # signs that make less better
 
 
 def describe(name: str) -> Metric:
@@ -60,7 +61,7 @@ def succeeded(seed: Seed, name: str) -> bool:
     return seed.run.status != "diverged" and (value == 0 if name == "optimal" else math.isfinite(value))
 
 
-def estimate(setting: Setting, name: str) -> Estimate | float | str | None:
+def estimate(setting: Setting, name: str) -> Estimate | int | str | None:
     """A final value over the setting's seeds, or None where it has no such value."""
     if SHARES.get(name, name) not in setting.metric_names or not setting.judged:
         return None
@@ -68,7 +69,7 @@ def estimate(setting: Setting, name: str) -> Estimate | float | str | None:
         return share(sum(succeeded(seed, name) for seed in setting.judged), len(setting.judged))
     if name == "solved_episode":
         median = np.median([seed.final(name) if succeeded(seed, "solved") else math.inf for seed in setting.judged])
-        return float(median) if math.isfinite(median) else "not solved"
+        return math.ceil(median) if math.isfinite(median) else "not solved"
     metric = describe(name)
     result = mean_interval(setting.finals(name), metric.least, metric.most)
     return result if result.seeds else None
@@ -84,6 +85,3 @@ def best_first(settings: Sequence[Setting]) -> list[Setting]:
         return [len(setting.having("diverged")) / len(setting.judged), *np.nan_to_num(means, nan=math.inf)]
 
     return sorted(settings, key=badness)
-
-
-RANKING = {"regret": 1, "value_error": 1, "eval_return": -1}

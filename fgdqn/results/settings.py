@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fgdqn.errors import Refusal
-from fgdqn.results.labels import Choices, defines_problem, flatten, label, telling_keys
+from fgdqn.results.labels import Choices, defines_problem, flatten, label, telling_keys, typed_keys
 from fgdqn.results.load import Columns, Job, Problem, Run, find_jobs, load_job
 
 if TYPE_CHECKING:
@@ -99,6 +99,9 @@ class Setting:
             lines.append(f"{len(unfinished)} of {total} seeds are unfinished ({_steps(unfinished)}). {use}".strip())
         if len({seed.run.steps for seed in self.counted}) > 1:
             lines.append(f"The runs are of unequal length ({_steps(self.counted)}).")
+        for name in self.metric_names:  # an unsolved seed has no solved_episode, which its share shows
+            if name != "solved_episode" and 0 < (gaps := np.isnan(self.finals(name)).sum()) < len(self.counted):
+                lines.append(f"{name} has no finite value in {gaps} of the {len(self.counted)} seeds in its mean.")
         if repeats := sum(len(job.summary.runs) for job in self.jobs) - total:
             lines.append(f"{repeats} repeats of a seed in other folders are counted once, by the furthest copy.")
         if len(versions := {job.summary.version for job in self.jobs}) > 1:
@@ -124,7 +127,9 @@ class Results:
         self.problems: list[list[Setting]] = list(problems.values())
         self.settings = [setting for group in self.problems for setting in group]
         overrides = (override for job in self.jobs for override in job.summary.overrides)
-        self.keys = telling_keys([setting.config for setting in self.settings], overrides)
+        configs = [setting.config for setting in self.settings]
+        self.typed_keys = typed_keys(configs, overrides)
+        self.keys = telling_keys(configs, self.typed_keys)
 
     def label(self, setting: Setting) -> str:
         return label(setting.config, self.keys or ["agent", "env"])

@@ -14,6 +14,10 @@ Cell = str | int | float | Estimate | None
 Row = dict[str, Cell]
 
 
+class Measured(float):
+    """A number that is rounded for display. A plain float is a value of the config, and is shown in full."""
+
+
 @dataclass(frozen=True)
 class Table:
     rows: list[Row]
@@ -33,6 +37,8 @@ def number(value: float) -> str:
 
 def cell_parts(cell: Cell) -> tuple[str, str]:
     """A cell as text: its value, and its interval or nothing."""
+    if isinstance(cell, Measured):
+        return number(cell) if math.isfinite(cell) else "-", ""
     if not isinstance(cell, Estimate):
         return "-" if cell is None else printable(f"{cell:,}" if isinstance(cell, int) else cell), ""
     if not cell.seeds:
@@ -68,7 +74,7 @@ def final_table(results: Results, settings: Sequence[Setting]) -> Table:
     )
 
 
-def policy_table(setting: Setting, most_states: int) -> Table | None:
+def policy_table(setting: Setting, most_states: int | None = None) -> Table | None:
     """The learned action beside the optimal one, by state. Of too many states, those that most seeds get wrong."""
     seeds = [seed for seed in setting.counted if seed.run.policy]
     if not seeds:
@@ -89,7 +95,7 @@ def policy_table(setting: Setting, most_states: int) -> Table | None:
         everyone = " in every seed" if len(seeds) > 1 else ""
         right = sum(not count for count in wrong.values())
         caption.append(f"The action is optimal{everyone} in {right:,} of {len(wrong):,} states.")
-    if len(states) > most_states:
+    if most_states and len(states) > most_states:
         caption.append(f"Shown: {most_states} states{', the wrong ones first' if any(wrong.values()) else ''}.")
         states = states[:most_states]
     else:
@@ -113,7 +119,7 @@ def policy_table(setting: Setting, most_states: int) -> Table | None:
 def _models_differ(seeds: list[Seed]) -> bool:
     """Whether an action is optimal for one seed and wrong for another, which no tie can explain."""
     optimal: set[tuple[int, int | None]] = set()
-    wrong = set()
+    wrong: set[tuple[int, int]] = set()
     for seed in seeds:
         optimal.update(enumerate(seed.run.optimal_policy or []))
         pairs = zip(seed.run.policy or [], seed.run.optimal_policy or [], strict=False)

@@ -1,0 +1,39 @@
+"""`fgdqn report DIR... [--out DIR]`"""
+
+import argparse
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from fgdqn.results.labels import printable
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="fgdqn report", description="Compare all runs below the folders: report.html, with figures and tables."
+    )
+    parser.add_argument("folders", metavar="DIR", type=Path, nargs="+", help="a run, a sweep, or any folder above them")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: a new folder in outputs/)")
+    arguments = parser.parse_intermixed_args(argv)
+
+    from fgdqn.results.settings import load_results
+
+    results = load_results(arguments.folders)
+    for message in results.unread:
+        print(f"Left out: {printable(message)}", file=sys.stderr)
+
+    from fgdqn.results.report import render_report
+
+    page = render_report(results, arguments.out or _new_folder())
+    seeds = [seed for setting in results.settings for seed in setting.seeds]
+    counts = {"Settings": len(results.settings), "runs": len(seeds)}
+    for status, word in (("diverged", "diverged"), ("interrupted", "unfinished")):
+        counts[word] = sum(seed.run.status == status for seed in seeds)
+    print(", ".join(f"{name}: {count:,}" for name, count in counts.items() if count))
+    print(f"Report: {printable(page)}")
+    return 0
+
+
+def _new_folder() -> Path:
+    """Named by the time, to the millisecond, so that two reports do not share it."""
+    return Path("outputs") / f"report-{datetime.now():%Y-%m-%d_%H-%M-%S-%f}"[:-3]
