@@ -8,7 +8,7 @@ Value = str | int | float | None
 Choices = dict[str, Value]
 
 # Keys that choose seeds or say how a job is kept. They leave each seed's results as they are.
-BOOKKEEPING = {"seed", "seeds", "checkpoint_seconds"}
+BOOKKEEPING = {"seed", "seeds", "checkpoint_seconds", "tensorboard"}
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> Choices:
