@@ -27,5 +27,7 @@ def read_mdp(path: Path) -> FiniteMDP:
         raise Refusal(f"{path}: {refusal}") from refusal.__cause__
     except UnicodeError as error:
         raise Refusal(f"{path}: this is not UTF-8 text. Save it again with the encoding UTF-8.") from error
+    except RecursionError as error:
+        raise Refusal(f"{path}: its lists are nested too deeply. No array has more than three axes.") from error
     except OSError as error:
         raise Refusal(f"{path}: cannot be read ({error.strerror or error}).") from error

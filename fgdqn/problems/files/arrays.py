@@ -1,5 +1,6 @@
 """An MDP from MDPtoolbox's arrays, checked entry by entry."""
 
+import re
 import warnings
 from collections import Counter
 from difflib import get_close_matches
@@ -137,7 +138,7 @@ def _labels(name: str, value: Any) -> list[str]:
     if not all(isinstance(item, str | bytes | int | float) for item in items):
         raise Refusal(f"{name} must be a flat list, with no gaps.")
     texts = (item.decode() if isinstance(item, bytes) else str(item) for item in items)
-    return [text.strip().removesuffix(".0") for text in texts]
+    return [re.sub(r"^(\d+)\.0$", r"\1", text.strip()) for text in texts]
 
 
 def _names(name: str, given: dict[str, Any], count: int) -> tuple[str, ...] | None:

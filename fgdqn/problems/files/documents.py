@@ -35,8 +35,6 @@ def load_json(path: Path) -> Any:
         return json.loads(path.read_bytes(), object_pairs_hook=_mapping, parse_int=float)
     except json.JSONDecodeError as error:
         raise Refusal(f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.") from error
-    except RecursionError as error:
-        raise Refusal("its lists are nested too deeply. No array here has more than three axes.") from error
 
 
 class _TextLoader(yaml.CBaseLoader):
@@ -54,8 +52,6 @@ def load_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Refusal(f"line {line} is not valid YAML: {error.problem}.") from error
-    except RecursionError as error:
-        raise Refusal("its lists are nested too deeply. No array here has more than three axes.") from error
 
 
 def _mapping(items: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -27,10 +27,7 @@ def number(text: str) -> float:
 
 
 def not_a_number(place: str, value: object) -> Refusal:
-    return Refusal(
-        f"{place} is {quoted(value)}. Write a finite number of size at most {LARGEST:g}, "
-        "without units or thousands separators."
-    )
+    return Refusal(f"{place} is {quoted(value)}. Write a plain number, such as -2.5, of size at most {LARGEST:g}.")
 
 
 def quoted(value: object) -> str:

@@ -13,7 +13,9 @@ from fgdqn.problems.files.numbers import FLAGS, not_a_number, number, quoted
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
 REQUIRED = COLUMNS[:-1]
 HEADER_LINES = 100  # titles and notes may stand above the header
-GROUPED = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 and 1,234 may each mean a thousand
+GROUPED = re.compile(  # 1,234.5 or 1 234,5 or 1.234
+    r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}(?P<separator>[.,'\s])\d{3}((?P=separator)\d{3})*((?!(?P=separator))[.,]\d+)?"
+)
 
 Row = tuple[int, str, str, str, float, float, bool]  # the line's number, then COLUMNS
 
@@ -97,13 +99,17 @@ class _Decimals:
         self.doubtful: dict[str, tuple[int, str]] = {}
 
     def read(self, line: int, column: str, text: str) -> float:
-        mark = "," if "," in text else "." if "." in text else ""
-        if mark and column == "reward" and GROUPED.fullmatch(text):
-            self.doubtful.setdefault(mark, (line, text))
-        elif mark:
-            self.certain.add(mark)
+        plain = text
+        if column == "reward" and (grouped := GROUPED.fullmatch(text)):
+            separator = grouped["separator"]
+            if separator in ".," and text.count(".") + text.count(",") == 1:
+                self.doubtful.setdefault(separator, (line, text))
+                return number(text.replace(",", "."))
+            plain = text.replace(separator, "")
+        if "," in plain or "." in plain:
+            self.certain.add("," if "," in plain else ".")
         try:
-            return number(text.replace(",", "."))
+            return number(plain.replace(",", "."))
         except ValueError:
             raise not_a_number(f"line {line}: {column}", text) from None
 

@@ -22,9 +22,7 @@ def gym_problem(env_id: str, kwargs: dict[str, Any]) -> Problem:
     with closing(make(env_id, kwargs)) as env:
         actions = len(spaces.actions(env.action_space))
         limit = time_limit(env)
-        if hasattr(env.unwrapped, "P"):
-            with closing(make(env_id, kwargs)) as twin:
-                toy_text.require_same_table(env_id, env, twin)
+        toy_text.require_fixed_map(env_id, kwargs, env)
         if mdp := toy_text.model(env_id, env):
             return Problem.from_mdp(env_id, mdp, limit, gymnasium_id=env_id)
         problem = Problem(
@@ -50,10 +48,10 @@ def _known_facts(env: gymnasium.Env, kwargs: dict[str, Any]) -> dict[str, Any]:
     kind = type(env.unwrapped)
     if not (unaltered(env) and kind.__module__.startswith("gymnasium.envs.classic_control.")):
         return {}
-    usual_cartpole = env.spec and env.spec.id.startswith("CartPole-") and not kwargs
+    threshold = env.spec.reward_threshold if env.spec and env.spec.id.startswith("CartPole-") else None
     return {
         "deterministic": not getattr(env.unwrapped, "torque_noise_max", 0),
-        "solved_return": env.spec.reward_threshold if env.spec and usual_cartpole else None,
+        "solved_return": None if kwargs else threshold,
     }
 
 
@@ -67,6 +65,8 @@ def _trial(env_id: str, kwargs: dict[str, Any], actions: int) -> dict[str, Any]:
                     env.reset()
         except Refusal:
             raise
+        except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+            raise Refusal(f"{env_id} needs a package that is not installed: {explain(error)} Install it.") from error
         except Exception as error:
             raise Refusal(
                 f"{env_id} failed in a trial of its first steps: {explain(error)} reset(seed=, options=) must return "

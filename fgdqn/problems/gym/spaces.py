@@ -10,7 +10,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple, flatdim, flatten, flatten_space
 
 from fgdqn.errors import Refusal
-from fgdqn.problems.scaling import scaling
+from fgdqn.problems.scaling import input_shape, scaled_inputs
 
 MOST_ACTIONS = 10_000
 MOST_STATES = 100_000
@@ -87,7 +87,7 @@ def _shape(space: Space) -> tuple[int, ...]:
             f"The observations, {space}, do not flatten to between 1 and {MOST_INPUTS:,} numbers. "
             "Turn them into a Box through a gymnasium.ObservationWrapper."
         )
-    return space.shape if isinstance(space, Box) and len(space.shape) == 3 else (int(size),)
+    return input_shape(space.shape if isinstance(space, Box) else (size,))
 
 
 def describe(space: Space) -> dict[str, Any]:
@@ -101,10 +101,9 @@ def describe(space: Space) -> dict[str, Any]:
         for part, first in enumerate(np.cumsum([0, *sizes[:-1]])):
             coordinates[index, first + index // prod(sizes[part + 1 :]) % sizes[part]] = 1
         return {"states": len(index), "coordinates": coordinates}
-    shape = _shape(space)
-    box: Any = flatten_space(space)
-    center, scale = scaling(box.low.reshape(shape), box.high.reshape(shape))
-    return {"shape": shape, "center": center, "scale": scale}
+    _shape(space)  # refuses what cannot be flattened
+    box: Any = space if isinstance(space, Box) else flatten_space(space)
+    return scaled_inputs(box.low, box.high)
 
 
 def encoder(space: Space) -> Callable[[Any], np.ndarray]:

@@ -1,6 +1,6 @@
 """FrozenLake, CliffWalking and Taxi as finite models, read from their table `P`."""
 
-from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -9,10 +9,10 @@ from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.spaces import Discrete
 
 from fgdqn.errors import Refusal
-from fgdqn.problems.gym.making import unaltered
+from fgdqn.problems.gym.making import make, unaltered
 from fgdqn.problems.mdp import FiniteMDP
 
-ACTION_NAMES = {
+ACTION_NAMES: dict[Any, tuple[str, ...]] = {
     FrozenLakeEnv: ("left", "down", "right", "up"),
     CliffWalkingEnv: ("up", "right", "down", "left"),
     TaxiEnv: ("south", "north", "east", "west", "pickup", "dropoff"),
@@ -59,11 +59,13 @@ def model(env_id: str, env: gymnasium.Env) -> FiniteMDP | None:
     )
 
 
-def require_same_table(env_id: str, env: gymnasium.Env, twin: gymnasium.Env) -> None:
+def require_fixed_map(env_id: str, kwargs: dict[str, Any], env: gymnasium.Env) -> None:
     """Solving, training, evaluating and resuming each make the environment anew, and must meet the same one."""
-    first: Any = env.unwrapped
-    second: Any = twin.unwrapped
-    if isinstance(first, tuple(ACTION_NAMES)) and isinstance(first.P, Mapping) and repr(first.P) != repr(second.P):
+    if not isinstance(env.unwrapped, tuple(ACTION_NAMES)):
+        return
+    with closing(make(env_id, kwargs)) as twin:
+        tables = {repr(vars(each.unwrapped).get("P")) for each in (env, twin)}
+    if len(tables) > 1:
         raise Refusal(
             f"{env_id} draws a new map each time it is made, so no two results would be of the same problem. "
             "Give it one map, as in '+env.kwargs.desc=[SFF,FHF,FFG]'."

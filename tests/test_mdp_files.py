@@ -1,0 +1,203 @@
+import json
+from itertools import product
+
+import numpy as np
+import pytest
+import yaml
+from mdptoolbox.mdp import PolicyIteration
+
+from fgdqn.errors import Refusal
+from fgdqn.problems.files import read_mdp
+from fgdqn.theory.solve import solve
+
+HEADER = "state,action,next_state,probability,reward,terminated\n"
+ROWS = """\
+low,rest,high,1,0,false
+low,work,low,0.5,1.5,false
+low,work,broken,0.5,-2,true
+high,rest,high,1,0,false
+high,work,low,1,1200,false
+"""
+# By hand, at gamma 0.5: V(high) = 1200 + V(low) / 2 and V(low) = V(high) / 2. Rows: broken, high, low.
+Q = [[0, 0], [800, 1600], [800, 199.75]]
+ARRAYS = {"P": [[[0.5, 0.5, 0], [0, 0, 1], [0, 0, 1]]], "R": [1, 2, 3]}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(suffix, content):
+        path = tmp_path / f"mdp{suffix}"
+        if suffix == ".npz" and isinstance(content, dict):
+            np.savez(path, **content)
+        else:
+            if isinstance(content, dict):
+                content = json.dumps(content) if suffix == ".json" else yaml.safe_dump(content)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_mdp(path)
+
+    return read
+
+
+@pytest.mark.parametrize(("suffix", "shape"), list(product([".npz", ".json", ".yml"], [(4,), (4, 2), (2, 4, 4)])))
+def test_arrays_mean_what_they_mean_to_mdptoolbox(read, suffix, shape):
+    rng = np.random.default_rng(0)
+    p, r, features = rng.dirichlet(np.ones(4), (2, 4)), rng.normal(size=shape), rng.normal(size=(4, 2, 3))
+    oracle = PolicyIteration(p, r, 0.9)
+    oracle.run()
+    mdp = read(suffix, {"P": p.tolist(), "R": r.tolist(), "features": features.tolist()})
+    np.testing.assert_allclose(solve(mdp, 0.9).v, oracle.V)
+    np.testing.assert_array_equal(mdp.features, features)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".json", ".yaml"])
+@pytest.mark.parametrize(
+    ("start", "terminal"), [([0, 1, 0], [False, False, True]), (1, [2]), ("no", ["v1.0"]), ([1], [0.0, 0.0, 1.0])]
+)
+def test_start_and_terminal_by_flags_indices_or_names(read, suffix, start, terminal):
+    mdp = read(suffix, ARRAYS | {"start": start, "terminal": terminal, "states": ["é", "no", "v1.0"]})
+    assert mdp.state_names == ("é", "no", "v1.0")
+    assert solve(mdp, 0.5).start_value == 2
+
+
+def test_yaml_numbers_are_read_as_people_mean_them(read):
+    mdp = read(".yaml", "p:\n- [&row [1/3, 0.333, 0.333], *row, *row]\nr: [1e-3, 010, 50%]\nstart:\n")
+    assert mdp.mean_reward.ravel() == pytest.approx([0.001, 10, 0.5])
+
+
+def test_an_ignored_discount_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="gamma="):
+        read(".json", ARRAYS | {"discount": 0.5})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace(",", ";").replace(".", ",").replace("1200", "1.200,0"),
+        lambda text: text.replace(",", "\t").replace("-", "\N{MINUS SIGN}").replace("1200", "1 200"),
+        lambda text: text.replace(",", " , ").replace("false", "").replace("true", "1.0"),
+        lambda text: text.replace("1200", '"1,200.00"').replace("0.5", "50%").replace("true", "TRUE"),
+        lambda text: "My machine,,\n\n" + text.replace("next_state", "Next State") + ",,,\n# done, at last\n",
+        lambda text: "".join(f"{index or ''},{line}\n" for index, line in enumerate(text.splitlines())),
+        lambda text: HEADER + "".join(reversed(ROWS.splitlines(keepends=True))) + HEADER,
+        lambda text: text + "broken,rest,broken,1,0,true\n",
+    ],
+)
+def test_a_csv_reads_the_same_however_it_was_saved(read, change):
+    mdp = read(".csv", change(HEADER + ROWS))
+    assert (mdp.state_names, mdp.action_names) == (("broken", "high", "low"), ("rest", "work"))
+    np.testing.assert_allclose(solve(mdp, 0.5).q, Q)
+    assert (mdp.start.tolist(), mdp.successor.tolist()) == ([0, 0.5, 0.5], [0, 0, 1, 2, 1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (["2.0", "0", "1"], None),
+        (["10", "-1", "2"], ("-1", "2", "10")),
+        (["0.5", "0.25"], ("0.25", "0.5")),
+        (["s10", "NA", "s2"], ("NA", "s2", "s10")),
+        (["1", "01"], ("01", "1")),
+    ],
+)
+def test_labels_are_put_in_natural_order(read, labels, names):
+    assert read(".csv", HEADER + "".join(f"{label},0,{label},1,0\n" for label in labels)).state_names == names
+
+
+def test_a_large_sparse_csv_has_the_value_of_its_chain(read):
+    rows = (f"{x},{u},{x + u},1,{int(x + u == 9999)},{x + u == 9999}\n" for x in range(9999) for u in (0, 1))
+    mdp = read(".csv", HEADER + "".join(rows))
+    assert (mdp.states, len(mdp.pair)) == (10_000, 20_000)
+    assert solve(mdp, 0.5).v[-4:] == pytest.approx([0.25, 0.5, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("low,0.5", "low,0.49", "state 'low' with action 'work' sum to 0.99, on lines 3, 4"),
+        ("low,0.5", "low,-0.5", "line 3: probability is -0.5"),
+        ("1200", "nan", "line 6: reward is 'nan'"),
+        ("1200", "", "line 6: reward is empty"),
+        ("1200", '"1,200"', "line 6: the reward 1,200 can be read in two ways"),
+        ("1.5", "1,5", "line 3 has more cells"),
+        ("true", "maybe", "line 4: terminated is 'maybe'"),
+        ("true", "false", "'broken' is a next_state on line 4, but has no rows"),
+        ("high,rest,high,1,0,false\n", "", "no row gives state 'high' with action 'rest'"),
+        ("high,work", "high,", "line 6: action is empty"),
+        ("terminated", "done", "rename the column 'done'"),
+        ("terminated", "reward", "two columns named reward"),
+        ("probability", "p", "header on line 1 lacks probability"),
+        (ROWS, "", "no rows"),
+    ],
+)
+def test_a_faulty_csv_is_refused_by_line(read, old, new, message):
+    with pytest.raises(Refusal, match=message):
+        read(".csv", (HEADER + ROWS).replace(old, new))
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".json", ".yaml"])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"P": [[[1, 0, 0], [0.33, 0.33, 0.33], [0, 0, 1]]]}, r"P\[0\]\[1\] \(action 0, state 1\) sum to 0.99"),
+        ({"P": [[[1, 0, 0], [2, 0, -1], [0, 0, 1]]]}, r"P\[0\]\[1\]\[2\] is -1"),
+        ({"P": [[[1, 0, 0]]] * 3}, "Swap its first two axes"),
+        ({"R": [1, float("nan"), 3]}, r"R\[1\] is"),
+        ({"R": [[1, 2, 3]]}, r"R has shape \(1, 3\)"),
+        ({"features": [[1], [2], [3]]}, r"must be \(3, 1, d\)"),
+        ({"start": [0.5, 0.2, 0]}, "start sum to 0.7"),
+        ({"start": [1, 0]}, r"start has shape \(2,\)"),
+        ({"terminal": [3]}, "index from 0 to 2"),
+        ({"terminal": [0, 0, 0, 1]}, "4 flags"),
+        ({"terminal": [1, 1, 1]}, "every state is terminal"),
+        ({"terminals": [2]}, "Rename it to terminal"),
+        ({"state_names": ["a", "b", "a"]}, "'a' twice"),
+        ({"state_names": [1, 2, 3], "start": 1}, "one state's name and another's index"),
+    ],
+)
+def test_faulty_arrays_are_refused_by_index(read, suffix, change, message):
+    with pytest.raises(Refusal, match=message):
+        read(suffix, ARRAYS | change)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content", "message"),
+    [
+        (".json", '{"P": [[[1, 0], [1]]], "R": [0, 0]}', r"P\[0\]\[1\] has length 1"),
+        (".json", '{"P": [[[1]]],\n "R": [0],}', "line 2"),
+        (".json", '{"P": [[[1]]]}', "R is missing"),
+        (".yaml", "P: [[[1]]]\nR: [0]\nR: [1]", "R is given twice"),
+        (".yaml", "", "keys P and R"),
+        (".yaml", b"P: caf\xe9 x", "UTF-8"),
+        (".csv", HEADER.encode("utf-16"), "UTF-8"),
+        (".npz", "P,R", "cannot be read as .npz"),
+        (".xlsx", "", "must end in"),
+    ],
+)
+def test_unreadable_files_are_refused(read, suffix, content, message):
+    with pytest.raises(Refusal, match=message):
+        read(suffix, content)
+
+
+def test_size_limits_hold_before_anything_is_expanded(read, tmp_path):
+    with pytest.raises(Refusal, match="at most 5 MB"):
+        read(".yaml", "#" * 5_000_001)
+    with pytest.raises(Refusal, match="50,000,000 entries"):
+        read(".yaml", f"P: [&a [&b [{'0,' * 400}], {'*b,' * 400}], {'*a,' * 400}]\nR: [0]")
+    with pytest.raises(Refusal, match="10,000,000 pairs"):
+        read(".csv", HEADER + "".join(f"{row},{row},0,1,0\n" for row in range(4000)))
+
+
+def test_no_code_is_run(read, tmp_path):
+    mark = tmp_path / "mark"
+
+    class Marker:
+        def __reduce__(self):
+            return mark.touch, ()
+
+    with pytest.raises(Refusal, match="Python objects"):
+        read(".npz", ARRAYS | {"R": np.array([Marker()])})
+    with pytest.raises(Refusal, match=r"R\[0\]"):
+        read(".yaml", f"P: [[[1]]]\nR: !!python/object/apply:os.mkdir ['{mark}']")
+    assert not mark.exists()
