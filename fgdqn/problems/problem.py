@@ -13,6 +13,8 @@ from fgdqn.problems.mdp import FiniteMDP
 if TYPE_CHECKING:
     from jax import Array
 
+MOST_COUNTS = 4_000_000
+
 
 class Dynamics(Protocol):
     """A problem that steps inside the compiled loop: a pytree whose leaves are traced, with pure methods.
@@ -69,6 +71,19 @@ class Problem:
     dynamics: Callable[[], Dynamics] | None = None
     host: Callable[[int], HostEnvironment] | None = None  # from a seed
     gymnasium_id: str | None = None  # the Gymnasium environment with the same observations and actions, if any
+
+    @property
+    def countable(self) -> bool:
+        """Whether replay can count each pair's successors. Without a model, any state might follow any pair."""
+        return self.mdp is not None or (self.states is not None and self.states**2 * self.actions <= MOST_COUNTS)
+
+    def branching(self) -> np.ndarray:
+        """For each pair of a countable problem, how many different successors replay must have room for."""
+        assert self.states is not None
+        if self.mdp is None:
+            return np.full(self.states * self.actions, self.states)
+        links = np.unique(self.mdp.pair * self.states + self.mdp.successor)
+        return np.bincount(links // self.states)
 
     @classmethod
     def from_mdp(cls, name: str, mdp: FiniteMDP, time_limit: int | None = None, **rest: Any) -> Problem:

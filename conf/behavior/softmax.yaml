@@ -1,0 +1,2 @@
+name: softmax
+temperature: 1.0

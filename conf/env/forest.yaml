@@ -1,0 +1,16 @@
+# @package _global_
+defaults:
+  - override /behavior: round_robin
+
+env:
+  name: forest
+  states: 10
+  p: 0.05
+gamma: 0.8
+steps: 40000
+batch_size: 25
+replay:
+  capacity: 100000
+network:
+  hidden: [2000]
+  action_input: true

@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /network: auto
+  - override /behavior: round_robin
+
+env:
+  name: mdp
+  path: null
+  time_limit: null
+gamma: 0.9

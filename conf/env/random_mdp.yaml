@@ -1,0 +1,14 @@
+# @package _global_
+env:
+  name: random_mdp
+  states: 10
+  actions: 10
+  features: 2
+  instance: null # which MDP; if null, each seed draws its own
+gamma: 0.75
+steps: 20000
+batch_size: 32
+behavior:
+  epsilon: 0.2
+network:
+  hidden: [32]

@@ -1,0 +1,5 @@
+import sys
+
+from fgdqn.cli.main import main
+
+sys.exit(main())

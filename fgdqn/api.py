@@ -1,0 +1,88 @@
+"""fgdqn from Python. Bad input raises `Refusal`, a ValueError."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from fgdqn.config.compose import Composer
+from fgdqn.config.job import JobMaker, Plan
+from fgdqn.config.schema import Config
+from fgdqn.config.stored import as_overrides
+from fgdqn.config.validate import validate
+from fgdqn.errors import Refusal
+from fgdqn.results.settings import Results, load_results
+
+if TYPE_CHECKING:
+    from fgdqn.running.policy import Policy
+
+
+def configure(*overrides: str) -> Config:
+    """The checked config that `fgdqn train` would run with these overrides."""
+    first, *others = Composer(overrides).plan().jobs
+    if others:
+        raise Refusal("These overrides make a sweep, not one config. Pass them to train.")
+    return first.config
+
+
+def train(*overrides: str | Config | Mapping[str, Any], folder: Path | str | None = None) -> Results:
+    """Train from the command line's arguments (`"-m"` sweeps), or from one whole config.
+
+    Results go to `folder`, or below outputs/. If jobs fail, the others finish before the first error is raised.
+    """
+    from fgdqn.running.sweep import created, run_jobs
+
+    plan = _plan(overrides, None if folder is None else Path(folder))
+    with created(plan):
+        _raise_first(run_jobs(plan.jobs, Event()))
+    return load(plan.folder)
+
+
+def resume(folder: Path | str, *overrides: str) -> Results:
+    """Finish an interrupted run or sweep, or extend it with `"steps=N"`."""
+    from fgdqn.running.reopen import reopened
+    from fgdqn.running.sweep import run_jobs
+
+    with reopened(Path(folder), overrides) as left:
+        _raise_first((run_jobs(left.jobs, Event()) if left.jobs else {}) | left.faults)
+    return load(folder)
+
+
+def load(*folders: Path | str) -> Results:
+    """Every run below the folders. `final()`, `metrics()` and `episodes()` give data frames."""
+    return load_results(folders)
+
+
+def load_policy(source: Results | Path | str, seed: int | None = None) -> "Policy":
+    """The greedy policy of one seed, by default the first, of results or a folder with one setting."""
+    from fgdqn.running.policy import Policy, stored_seeds
+
+    folders = [job.folder for job in source.jobs] if isinstance(source, Results) else [Path(source)]
+    stored = [pair for folder in folders for pair in stored_seeds(folder)]
+    wanted = stored[0][1] if seed is None else seed
+    jobs = [job for job, each in stored if each == wanted]
+    if len(jobs) != 1:
+        mend = f"Name one job's folder, such as {jobs[0].folder}" if jobs else f"The first seed is {stored[0][1]}"
+        raise Refusal(f"{len(jobs)} jobs here have trained seed {wanted}. {mend}.")
+    return Policy(jobs[0], wanted)
+
+
+def _plan(given: tuple[str | Config | Mapping[str, Any], ...], folder: Path | None) -> Plan:
+    overrides = [item for item in given if isinstance(item, str)]
+    if len(overrides) == len(given):
+        plan = Composer(overrides).plan(folder)
+        if plan.launcher:
+            raise Refusal("hydra/launcher works from the command line only. Leave it out, or use fgdqn train.")
+        return plan
+    config, *others = given
+    if others or isinstance(config, str):
+        raise Refusal("Give train either overrides or one config. Use configure(...) to apply overrides first.")
+    values = (config if isinstance(config, Config) else validate(Config, config)).as_dict()
+    folder = folder or Composer([]).plan().folder
+    return Plan(folder, [JobMaker().make(values, folder, as_overrides(values))])
+
+
+def _raise_first(failures: dict[Path, Exception]) -> None:
+    for folder, error in failures.items():
+        error.add_note(f"In {folder}, the first of {len(failures)} failed jobs.")
+        raise error

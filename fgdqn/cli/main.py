@@ -1,0 +1,49 @@
+"""The `fgdqn` command. Each subcommand is imported only when it is called."""
+
+import sys
+from importlib import import_module
+
+from fgdqn.errors import Refusal, suggest
+
+COMMANDS = {
+    "train": "train one job, or a sweep with -m",
+    "solve": "solve a finite problem exactly",
+    "analyze": "find where a linear learner can end up",
+    "report": "compare all runs below some folders",
+    "reproduce": "run the published experiments and test their claims",
+    "evaluate": "play the stored greedy policies",
+    "resume": "finish an interrupted run or sweep, or extend a finished one",
+    "tune": "search for better settings",
+}
+HELP = """\
+usage: fgdqn COMMAND [arguments]
+
+{commands}
+
+  fgdqn train agent=fg env=forest seeds=10
+  fgdqn train -m agent=fg,dqn env=cartpole 'seed=range(10)'
+
+fgdqn COMMAND --help says more."""
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        if command in ("-h", "--help"):
+            print(HELP.format(commands="\n".join(f"  {name:<11}{does}" for name, does in COMMANDS.items())))
+        elif command == "--version":
+            print("fgdqn", import_module("importlib.metadata").version("fgdqn"))
+        elif command in COMMANDS:
+            return import_module(f"fgdqn.cli.{command}").main(arguments)
+        else:
+            raise Refusal(f"{command} is not a command. {suggest(command, COMMANDS)}")
+    except Refusal as refusal:
+        print(f"fgdqn: {refusal}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"fgdqn: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interruption:
+        print(f"fgdqn: Interrupted. {interruption}".strip(), file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,195 @@
+"""From overrides to a plan of jobs. The only module that knows Hydra.
+
+Hydra composes once for each choice of groups, and plain values are then set in place: a composition takes
+0.1 s, longer than a short job. Every job is checked before anything is written.
+"""
+
+import argparse
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import version
+from hydra._internal.config_loader_impl import get_overrides_dirname
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from fgdqn.config.job import JobMaker, Plan
+from fgdqn.errors import Refusal, suggest
+
+MOST_JOBS = 100_000
+PACKAGE = Path(__file__).parents[1]
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # in a wheel, or a checkout
+
+
+class Composer:
+    """Takes a Hydra command line: overrides and flags, in any order."""
+
+    def __init__(self, argv: Sequence[str]) -> None:
+        self.parser = get_args_parser()
+        self.parser.prog, self.parser.usage = "fgdqn", "%(prog)s COMMAND [flags] [key=value ...]"
+        self.args = args = self.parser.parse_intermixed_args(argv)
+        if args.experimental_rerun:
+            raise Refusal("--experimental-rerun loads a pickle, which can run code. Use fgdqn resume.")
+        for folder in (args.config_dir, args.config_path):
+            if folder and not Path(folder).is_dir():
+                raise Refusal(f"The config folder {folder} does not exist. Check the path.")
+        search_path = create_config_search_path(str(Path(args.config_path or CONF).absolute()))
+        if args.config_dir:
+            place = f"file://{Path(args.config_dir).absolute()}"
+            search_path.prepend("command-line", place, SearchPathQuery(provider="schema"))
+        self.name = args.config_name or "config"
+        self.flags = tuple(
+            f"--config-{flag}={value}" for flag in ("dir", "path", "name") if (value := vars(args)[f"config_{flag}"])
+        )
+        version.setbase("1.3")
+        outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None  # the caller may use Hydra too
+        self.hydra = Hydra.create_main_hydra2("fgdqn", search_path)
+        GlobalHydra.instance().hydra = outer
+        self._parser = OverridesParser.create(self.hydra.config_loader)
+        self._compositions: dict[tuple[str, ...], DictConfig] = {}
+
+    def inform(self) -> bool:
+        """Serve a flag that shows something instead of running, and say whether there was one."""
+        args = self.args
+        with self._refusing():
+            if args.help:
+                self.hydra.app_help(self.name, self.parser, args)
+            elif args.hydra_help:
+                self.hydra.hydra_help(self.name, self.parser, args)
+            elif args.info:
+                self.hydra.show_info(args.info, self.name, args.overrides)
+            elif args.shell_completion:
+                raise Refusal("Hydra's shell completion does not serve subcommands. --help lists every choice.")
+            elif args.cfg == "job":
+                self._show_jobs(args)
+            elif args.cfg:
+                self.hydra.show_cfg(self.name, args.overrides, args.cfg, args.package, args.resolve)
+            else:
+                return False
+        return True
+
+    def plan(self, folder: Path | None = None) -> Plan:
+        """`folder` takes the place of hydra.run.dir or hydra.sweep.dir."""
+        with self._refusing():
+            typed = self._parser.parse_overrides(self.args.overrides)
+            first = self._compose([self._first(override) for override in typed])
+            sweeping = self.args.multirun or first.hydra.mode == RunMode.MULTIRUN
+            if not str(first.hydra.sweeper._target_).endswith("BasicSweeper"):
+                raise Refusal("hydra/sweeper must be basic. To search for settings, use fgdqn tune.")
+            grid = [f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()] if sweeping else []
+            rows = self._expand(self._parser.parse_overrides(grid) + typed, sweeping)
+            return self._plan(rows, sweeping, {override.key_or_group for override in typed}, folder)
+
+    def _plan(self, rows: list[list[Override]], sweeping: bool, typed_keys: set[str], folder: Path | None) -> Plan:
+        maker, jobs, idle = JobMaker(), [], None
+        for number, row in enumerate(rows):
+            composed = self._compose(row)
+            own = [override for override in row if not override.is_hydra_override()]
+            naming = composed.hydra.job.config.override_dirname
+            composed.hydra.job.override_dirname = get_overrides_dirname(own, **naming)
+            composed.hydra.job.num = composed.hydra.job.id = number
+            folder = folder or Path(composed.hydra.sweep.dir if sweeping else composed.hydra.run.dir).expanduser()
+            values = {str(key): _plain(composed[key]) for key in composed if key != "hydra"}
+            place = folder / str(composed.hydra.sweep.subdir) if sweeping else folder
+            jobs.append(maker.make(values, place, (*self.flags, *(str(override.input_line) for override in own))))
+            idle = (typed_keys if idle is None else idle) & maker.unused.keys()
+        for key in idle or ():  # in a sweep it is enough that one job uses it
+            raise Refusal(maker.unused[key])
+        if len({job.folder for job in jobs}) < len(jobs):
+            raise Refusal("hydra.sweep.subdir gives several jobs one folder. Put ${hydra.job.num} into it.")
+        local = str(composed.hydra.launcher._target_).endswith("BasicLauncher")
+        return Plan(cast(Path, folder), jobs, {} if local else _plain(composed.hydra.launcher))
+
+    def _expand(self, overrides: list[Override], sweeping: bool) -> list[list[Override]]:
+        sweeps = [override for override in overrides if override.is_sweep_override()]
+        for sweep in sweeps:
+            if not sweeping:
+                raise Refusal(f"{sweep.input_line} is a sweep. Add -m, or write a list in [brackets].")
+            if sweep.is_hydra_override():
+                raise Refusal(f"{sweep.input_line} sweeps over Hydra's own settings. Give one value.")
+        if math.prod(len(list(itertools.islice(s.sweep_iterator(), MOST_JOBS + 1))) for s in sweeps) > MOST_JOBS:
+            raise Refusal(f"This sweep has more than {MOST_JOBS:,} jobs. Split it, or use seeds=N inside each job.")
+        deletions = [override for override in overrides if override.is_delete()]
+        (rows,) = BasicSweeper.split_arguments([o for o in overrides if not o.is_delete()], None)
+        parsed = {line: self._parser.parse_override(line) for line in set(itertools.chain(*rows))}
+        return [[parsed[line] for line in row] + deletions for row in rows]
+
+    def _first(self, override: Override) -> Override:
+        if not override.is_sweep_override():
+            return override
+        value = next(override.sweep_string_iterator(), None) if override.is_discrete_sweep() else None
+        if value is None:
+            raise Refusal(f"{override.input_line} gives no list of values. Write them as a,b,c or range(N).")
+        return self._parser.parse_override(f"{override.get_key_element()}={value}")
+
+    def _compose(self, row: list[Override]) -> DictConfig:
+        """Jobs of one sweep set the same keys, so each overwrites all that the one before it left."""
+        plain = [override for override in row if self._is_plain(override)]
+        lines = tuple(str(override.input_line) for override in row if override not in plain)
+        if lines not in self._compositions:
+            self._compositions[lines] = self.hydra.compose_config(self.name, list(lines), RunMode.RUN)
+            HydraConfig.instance().set_config(self._compositions[lines])
+            OmegaConf.set_readonly(self._compositions[lines].hydra, None)
+        composed = self._compositions[lines]
+        for override in plain:
+            OmegaConf.update(composed, override.key_or_group, override.value(), force_add=True)
+        return composed
+
+    def _is_plain(self, override: Override) -> bool:
+        group = self.hydra.config_loader.repository.group_exists(override.key_or_group)  # type: ignore[attr-defined]
+        return not (
+            override.is_hydra_override()
+            or override.is_delete()
+            or (group and not isinstance(override.value(), dict | None))
+        )
+
+    def _show_jobs(self, args: argparse.Namespace) -> None:
+        jobs = (OmegaConf.create(job.config.as_dict()) for job in self.plan().jobs)
+        parts = [OmegaConf.select(job, args.package or "") for job in jobs]
+        print("---\n".join(OmegaConf.to_yaml(p) if OmegaConf.is_config(p) else f"{p}\n" for p in parts), end="")
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except OverrideParseException as error:
+            raise Refusal(
+                f"Cannot read {error.override}. Write key=value, and quote unusual text: key='\"a b\"'."
+            ) from None
+        except MissingConfigException as error:
+            raise Refusal(_missing_choice(error)) from None
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+            if isinstance(error, Refusal):
+                raise
+            cause = str(error) or str(error.__cause__)
+            raise Refusal(" ".join(cause.partition("\nTo append")[0].split()[:50])) from None
+
+
+def _plain(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
+
+
+def _missing_choice(error: MissingConfigException) -> str:
+    group, _, choice = str(error.missing_cfg_file).rpartition("/")
+    if group == "tuned":
+        return f"preset=tuned has no settings for {choice}. Leave it out, or find some with fgdqn tune."
+    if "submitit" in choice and not any("submitit" in option for option in error.options or ()):
+        return f"{group}={choice} needs the slurm extra: pip install '.[slurm]' in the fgdqn checkout."
+    if group and error.options:
+        return f"{group}={choice} does not exist. {suggest(choice, error.options)}"
+    return f"The config {error.missing_cfg_file} does not exist. Check its name and --config-dir."

@@ -1,0 +1,82 @@
+"""Refuses parts that cannot go together, or cannot serve the problem."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fgdqn.config.schema import Config
+from fgdqn.config.user_code import load_rule
+from fgdqn.errors import Refusal
+from fgdqn.problems.problem import Problem
+
+STATIONARY_STATES = 1000  # the stationary law takes powers of a dense matrix
+MOST_DRAWS = 1_000_000  # transitions sampled in one step
+
+
+def check_fit(config: Config, problem: Problem) -> None:
+    load_rule(config.agent)
+    for misfit in (*_with_problem(config, problem), *_with_each_other(config)):
+        raise Refusal(misfit)
+
+
+def is_biased(config: Config, problem: Problem) -> bool:
+    """Whether the mean update is neither the gradient of the Bellman error nor the semi-gradient: eqs. (27), (28)."""
+    agent = config.agent
+    through = agent.through_target and getattr(agent, "eta", 1) != 0
+    one_sample = config.replay.mean == "plain" and not agent.second_successor
+    return config.replay.mean == "pooled" or (through and one_sample and not problem.deterministic)
+
+
+def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
+    mdp, network, behavior = problem.mdp, config.network, config.behavior
+    env = f"env={config.env.name}" if config.env.id is None else config.env.id
+    if mdp is None:
+        if behavior.picks_states:
+            yield f"behavior={behavior.name} needs a finite model, which {env} lacks. Use behavior=epsilon_greedy."
+        if config.replay.sampling == "stationary":
+            yield f"replay=stationary needs a finite model, which {env} lacks. Use replay=uniform."
+        if config.log_gradient:
+            yield f"log_gradient needs a finite model, which {env} lacks. Set log_gradient=false."
+    elif config.replay.sampling == "stationary" and mdp.states > STATIONARY_STATES:
+        yield f"replay=stationary serves up to {STATIONARY_STATES} states, not {mdp.states}. Use replay=none."
+    if config.agent.second_successor and problem.host is not None:
+        yield f"agent={config.agent.name} needs a second successor, but {env} cannot repeat a step. Use agent=fg."
+    if network.name == "table" and problem.states is None:
+        yield f"network=table needs finitely many states, which {env} lacks. Use network=mlp."
+    if network.name == "conv" and len(problem.shape) != 3:
+        yield f"network=conv needs images, which {env} does not give. Use network=mlp."
+    if network.name == "linear":
+        if mdp is None or mdp.features is None:
+            yield f"network=linear needs features, which {env} lacks. Use network=table or network=mlp."
+        elif network.init is not None and len(network.init) != mdp.features.shape[2]:
+            yield f"network.init has {len(network.init)} numbers. Give {mdp.features.shape[2]}, one for each feature."
+    if behavior.probabilities is not None:
+        given = np.array(behavior.probabilities, object)
+        if given.shape not in ((problem.actions,), (problem.states, problem.actions)):
+            yield f"behavior.probabilities needs {problem.actions} numbers, or such a row for each state."
+        elif np.abs(given.astype(float).sum(-1) - 1).max() > 1e-2:
+            yield "behavior.probabilities must sum to 1 over the actions."
+
+
+def _with_each_other(config: Config) -> Iterator[str]:
+    agent, replay = config.agent, config.replay
+    if np.float32(config.gamma) == 1:
+        yield f"gamma={config.gamma} rounds to 1 in a learner's float32. Use at most 0.9999999."
+    if replay.capacity is None and replay.sampling in ("uniform", "prioritized"):
+        yield f"replay.sampling={replay.sampling} needs a buffer. Give replay.capacity a number."
+    if replay.capacity is not None and replay.capacity < config.batch_size:
+        yield f"replay.capacity={replay.capacity} is below batch_size={config.batch_size}. Raise it."
+    if config.batch_size * config.updates > MOST_DRAWS:
+        yield f"batch_size times updates may be at most {MOST_DRAWS:,}. Lower one."
+    if replay.sampling == "stationary" and config.behavior.picks_states:
+        yield f"replay=stationary follows a policy, not behavior={config.behavior.name}. Use behavior=epsilon_greedy."
+    if replay.sampling == "stationary" and config.behavior.repeat > 1:
+        yield "replay=stationary draws each pair afresh, so it cannot repeat actions. Set behavior.repeat=1."
+    if agent.second_successor and replay.mean != "plain":
+        yield f"agent={agent.name} takes the place of replay.mean={replay.mean}. Use replay=uniform, or agent=fg."
+    if replay.mean == "pooled" and config.batch_update == "successive":
+        yield "replay=pooled averages over the batch, which batch_update=successive splits. Use batch_update=mean."
+    if agent.solver == "gauss_newton" and (config.batch_update != "mean" or replay.mean == "pooled"):
+        yield f"agent={agent.name} solves for a whole batch. Use batch_update=mean and replay=conditional."
+    if max(config.warmup, config.update_every) > config.steps:
+        yield f"steps={config.steps} ends before the first update. Raise it, or lower warmup and update_every."

@@ -1,0 +1,67 @@
+"""A job: a checked config with its problem and its folder."""
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fgdqn.config.fit import check_fit
+from fgdqn.config.relevance import USED_WITH, drop_unused
+from fgdqn.config.schema import Config, EnvConfig
+from fgdqn.config.settle import settle
+from fgdqn.config.validate import validate
+from fgdqn.errors import Refusal
+from fgdqn.problems.catalog import describe, differs_by_seed
+from fgdqn.problems.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    config: Config
+    problem: Problem  # the first seed's
+    folder: Path
+    arguments: tuple[str, ...] = ()  # what `fgdqn train` needs to repeat this job
+
+    def problem_for(self, seed: int) -> Problem:
+        return describe(self.config.env, seed) if differs_by_seed(self.config.env) else self.problem
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["fgdqn", "train", *self.arguments])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one command will run: a single job in `folder`, or a sweep of jobs below it."""
+
+    folder: Path
+    jobs: list[Job]
+    launcher: dict[str, Any] = field(default_factory=dict)  # Hydra's, where jobs go to a cluster
+
+
+class JobMaker:
+    """Checks configs, and reads each problem once however many jobs share it."""
+
+    def __init__(self) -> None:
+        self._problems: dict[tuple[str, int], Problem] = {}
+        self.unused: dict[str, str] = {}  # the latest job's keys that had no effect, with the reasons
+
+    def make(self, values: dict[str, Any], folder: Path, arguments: tuple[str, ...] = ()) -> Job:
+        for group in USED_WITH:
+            if not isinstance(values.get(group), dict):
+                raise Refusal(f"{group} is missing. Choose one with {group}=NAME; --help lists them.")
+        if isinstance(path := values["env"].get("path"), str):  # so that resume works from any directory
+            values["env"]["path"] = str(Path(path).expanduser().absolute())
+        problem = self._problem(validate(EnvConfig, values["env"], "env."), values.get("seed"))
+        settle(values, problem)
+        self.unused = drop_unused(values)
+        config = validate(Config, values)
+        check_fit(config, problem)
+        return Job(config, problem, folder, arguments)
+
+    def _problem(self, env: EnvConfig, seed: Any) -> Problem:
+        own = differs_by_seed(env) and isinstance(seed, int | float) and 0 <= seed < 2**32
+        key = env.model_dump_json(), int(seed) if own else 0
+        if key not in self._problems:
+            self._problems[key] = describe(env, key[1])
+        return self._problems[key]

@@ -1,0 +1,145 @@
+"""The typed config. conf/ holds the defaults; a default here stands for a key that the chosen part does not use."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+Real = Annotated[float, Field(gt=-1e30, lt=1e30), BeforeValidator(_not_a_flag)]  # learners compute in float32
+Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Share = Annotated[Real, Field(ge=0, le=1)]
+Whole = Annotated[int, Field(ge=0, le=2_000_000_000), BeforeValidator(_not_a_flag)]  # and count in int32
+Count = Annotated[Whole, Field(ge=1)]
+Size = Annotated[Count, Field(le=100_000)]
+Mean = Literal["conditional", "plain", "pooled"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class EnvConfig(Section):
+    name: Literal[
+        "forest", "forest_partial", "cartpole", "cartpole_v1", "acrobot", "mountain_car",
+        "three_outcomes", "worst_policy", "random_mdp", "baird", "mdp", "gym", "gymnax",
+    ]  # fmt: skip
+    p: Share = 0
+    states: Annotated[Size, Field(ge=2)] = 2
+    actions: Size = 1
+    features: Size = 1
+    instance: Whole | None = None
+    path: str | None = None
+    time_limit: Count | None = None
+    id: str | None = None
+    kwargs: dict[str, Any] = {}
+    deterministic: bool | None = None
+
+
+class AgentConfig(Section):
+    """Further keys are the numbers that the update rule takes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    rule: str = Field(alias="_target_")
+    through_target: bool
+    mean: Mean
+    bootstrap: Literal["max", "double", "behavior", "softmax"] = "max"
+    temperature: Positive = 0.1
+    target_period: Whole = 0
+    second_successor: bool = False
+    solver: Literal["gradient", "gauss_newton"] = "gradient"
+    step_size: Positive = 1
+    damping: Positive = 1
+    iterations: Size = 1
+
+
+class ReplayConfig(Section):
+    sampling: Literal["uniform", "latest", "prioritized", "stationary"]
+    mean: Mean
+    capacity: Count | None  # None forgets nothing, which needs no buffer where only the latest are sampled
+    alpha: Share = 0.6
+    beta: Share = 1
+
+
+class BehaviorConfig(Section):
+    name: Literal["round_robin", "iid", "fixed", "epsilon_greedy", "softmax"]
+    epsilon: Share = 0
+    start: Share = 1
+    decay: Share = 0
+    horizon: Count = 1
+    repeat: Size = 1
+    temperature: Positive = 1
+    probabilities: list[Share] | list[list[Share]] | None = None
+
+    @property
+    def picks_states(self) -> bool:
+        """Whether the simulator is put into chosen states, rather than followed."""
+        return self.name in ("round_robin", "iid")
+
+
+class NetworkConfig(Section):
+    name: Literal["mlp", "conv", "linear", "table"]
+    hidden: Annotated[tuple[Size, ...], Field(max_length=100)] = ()
+    channels: Annotated[tuple[Size, ...], Field(max_length=100)] = ()
+    activation: Literal["relu", "gelu", "softplus", "sigmoid", "tanh", "silu"] = "relu"
+    layer_norm: bool = False
+    normalize: bool = False
+    output_scale: Positive = 1
+    action_input: bool = False
+    init: tuple[Real, ...] | None = None
+    init_range: NonNegative = 0
+
+
+class OptimizerConfig(Section):
+    name: Literal["adam", "rmsprop", "sgd"]
+    lr: Positive
+    schedule: Literal["constant", "cosine", "linear", "robbins_monro"]
+    horizon: Count = 1
+    final: Share = 0
+    delay: Positive = 1
+    power: Annotated[Real, Field(gt=0.5, le=1)] = 1  # eq. (8)
+    noise: NonNegative
+    radius: Positive | None
+
+
+class Config(Section):
+    env: EnvConfig
+    agent: AgentConfig
+    replay: ReplayConfig
+    behavior: BehaviorConfig
+    network: NetworkConfig
+    optimizer: OptimizerConfig
+    preset: str | None
+    experiment: str | None
+    seed: Whole
+    seeds: Size
+    gamma: Annotated[Real, Field(ge=0, lt=1)]
+    steps: Count
+    batch_size: Size
+    batch_update: Literal["mean", "sum", "successive"]
+    update_every: Count
+    updates: Annotated[Count, Field(le=1000)]
+    warmup: Whole
+    log_every: Count
+    log_gradient: bool
+    eval_every: Count
+    eval_episodes: Size
+    eval_steps: Count
+    checkpoint_seconds: NonNegative
+    tensorboard: bool
+
+    @property
+    def all_seeds(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, with the keys in use only."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -1,0 +1,57 @@
+"""Gives each `auto` a value that suits the problem and the other choices."""
+
+from typing import Any
+
+from fgdqn.problems.problem import Problem
+
+LOG_POINTS = 100
+EVALUATION_CAP = 1000  # steps of a greedy episode, where the problem has no time limit
+STEP_SIZES = {  # by optimizer, for each network
+    "adam": {"table": 0.03, "linear": 0.01, "mlp": 1e-3, "conv": 5e-4},
+    "rmsprop": {"table": 0.01, "linear": 0.01, "mlp": 1e-3, "conv": 2.5e-4},
+    "sgd": {"table": 0.5, "linear": 0.05, "mlp": 1e-3, "conv": 0.01},
+}
+
+
+def _network(problem: Problem) -> str:
+    if problem.mdp is not None:
+        return "table" if problem.mdp.features is None else "linear"
+    return "conv" if len(problem.shape) == 3 else "mlp"
+
+
+def _fill(section: dict[str, Any], **settled: Any) -> None:
+    section.update({key: value for key, value in settled.items() if section.get(key) == "auto"})
+
+
+def _count(value: Any) -> int:
+    """A count that others follow from. Anything else stands in as 1, until validation refuses it by its own name."""
+    return int(value) if isinstance(value, int | float) and 1 <= value < 1e18 else 1
+
+
+def settle(values: dict[str, Any], problem: Problem) -> None:
+    agent, replay, network, optimizer = (values[group] for group in ("agent", "replay", "network", "optimizer"))
+    pairs = len(problem.mdp.live) * problem.actions if problem.mdp else 0
+    for section, key in ((values, "batch_size"), (values, "update_every"), (optimizer, "delay")):
+        if section.get(key) == "pairs":
+            section[key] = pairs or 1000  # without a model, a stand-in
+
+    # A random model needs a thousand or two samples of each pair before the data allow a good policy.
+    _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 2000) * pairs), 1_000_000))
+    for section in (optimizer, values["behavior"]):
+        _fill(section, horizon=values.get("steps"))
+    steps = _count(values.get("steps"))
+
+    _fill(network, name=_network(problem))
+    _fill(optimizer, lr=STEP_SIZES.get(str(optimizer.get("name")), {}).get(str(network.get("name")), 1))
+    buffered = replay.get("sampling") in ("uniform", "prioritized")
+    _fill(replay, capacity=(1_000_000 if problem.states else 100_000) if buffered else None)
+
+    # With counts, Gauss-Newton solves for all pairs at once, so a few hundred steps are plenty.
+    whole = agent.get("solver") == "gauss_newton" and problem.countable and replay.get("mean") == "conditional"
+    _fill(values, update_every=max(1, steps // 200) if whole else 1)
+    if not whole:
+        _fill(agent, step_size=0.1, damping=0.1, iterations=5)
+    _fill(agent, step_size=0.5, damping=1e-2 if network.get("name") == "mlp" else 1e-6, iterations=200)
+
+    _fill(values, log_every=max(1, steps // LOG_POINTS), eval_steps=problem.time_limit or EVALUATION_CAP)
+    _fill(values, eval_every=_count(values.get("log_every")) * (1 if problem.host is None else 10))

@@ -1,0 +1,54 @@
+"""Finds the update rule that an agent names, which may be the user's own."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from pydantic import create_model
+
+from fgdqn.config.schema import AgentConfig, Config, Real, Section, Share
+from fgdqn.config.validate import unknown_key, validate
+from fgdqn.errors import Refusal
+from fgdqn.learning.rules import residual
+
+
+def _search_working_directory() -> None:
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+
+
+def load_rule(agent: AgentConfig) -> tuple[Callable[..., Any], dict[str, float]]:
+    """The rule, and the numbers that it takes by name."""
+    if not agent.rule.startswith("fgdqn."):
+        _search_working_directory()
+    try:
+        rule = pkgutil.resolve_name(agent.rule)
+        parameters = list(inspect.signature(rule).parameters.values())[1:]
+    except Exception as error:  # a user's module can raise anything
+        raise Refusal(
+            f"agent._target_={agent.rule} cannot be loaded: {error}. "
+            "Name a function as module.function, with the module in the working directory."
+        ) from error
+    given = agent.model_extra or {}
+    for name in given.keys() - {parameter.name for parameter in parameters}:
+        raise unknown_key(f"agent.{name}")
+    kind = Share if rule is residual else Real
+    fields: dict[str, Any] = {p.name: (kind, ...) for p in parameters if p.name in given or p.default is p.empty}
+    numbers = validate(create_model("Numbers", __base__=Section, **fields), given, "agent.") if fields else {}
+    return rule, dict(numbers)
+
+
+def refuse_code_inside(folder: Path, config: Config) -> None:
+    """A stored config may name the user's modules, but a result folder is data: nothing in it is imported."""
+    _search_working_directory()
+    module, colon, _ = (config.env.id or "").partition(":")
+    for name in (config.agent.rule.replace(":", "."), module if colon else "fgdqn"):
+        package = name.partition(".")[0]
+        spec = None if package == "fgdqn" else PathFinder.find_spec(package)
+        places = [] if spec is None else [spec.origin, *(spec.submodule_search_locations or ())]
+        if any(Path(place).resolve().is_relative_to(folder.resolve()) for place in places if place):
+            raise Refusal(f"{folder} names the module {package}, which lies inside it. If you trust it, move it out.")

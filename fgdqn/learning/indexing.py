@@ -1,0 +1,34 @@
+"""Indexing in the forms that XLA runs fastest on a CPU.
+
+A gather's gradient is a scatter, which keeps XLA from compiling a small loop into a single kernel.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+MASK_LIMIT = 2048  # up to this many entries, masking beats gathering
+
+
+def pick(values: Array, actions: Array) -> Array:
+    """values[actions[i], i] for each i."""
+    return jnp.where(jnp.arange(len(values))[:, None] == actions, values, 0).sum(0)
+
+
+def columns(table: Array, indices: Array) -> Array:
+    """table[:, indices]."""
+    if table.size * indices.size > MASK_LIMIT:
+        return table.at[:, indices].get(mode="promise_in_bounds")
+    return jnp.where(jnp.arange(table.shape[1])[:, None] == indices, table[..., None], 0).sum(1)
+
+
+def rows(array: Array, indices: Array) -> Array:
+    """array[indices], without the checks for negative or excess indices."""
+    return array.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def put(array: Array, index: ArrayLike, value: ArrayLike) -> Array:
+    """array[index] = value."""
+    return lax.dynamic_update_index_in_dim(
+        array, jnp.asarray(value, array.dtype), index, 0, allow_negative_indices=False
+    )

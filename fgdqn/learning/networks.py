@@ -1,0 +1,100 @@
+"""Networks. Each takes a batch of inputs and gives Q as (actions, batch)."""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fgdqn.config.schema import NetworkConfig
+
+IMAGE_SIDE = 16  # a convolution strides over larger images until they are about this size
+
+
+def _uniform(fan_in: int) -> nn.initializers.Initializer:
+    # Biases are spread too: with one or two inputs, zero biases would put every ReLU's kink at the origin.
+    bound = fan_in**-0.5
+    return lambda key, shape, dtype=jnp.float32: jax.random.uniform(key, shape, dtype, -bound, bound)
+
+
+class Layer(nn.Module):
+    """An affine map of the features on `axis`, or of the one-hot vectors of `states` indices."""
+
+    width: int
+    axis: int
+    states: int | None = None
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        fan_in = 1 if self.states else x.shape[self.axis]
+        kernel = self.param("kernel", _uniform(fan_in), (self.states or fan_in, self.width))
+        bias = self.param("bias", _uniform(fan_in), (self.width,))
+        if self.states:
+            return jnp.moveaxis(kernel[x] + bias, 1, self.axis)
+        if self.axis == 0:
+            return kernel.T @ x + bias[:, None]
+        return (x @ kernel[:, 0])[:, None] + bias if self.width == 1 else x @ kernel + bias
+
+
+class MLP(nn.Module):
+    """With `action_input`, the action joins the input and one value comes out, as in the paper's forest."""
+
+    config: NetworkConfig
+    actions: int
+    states: int | None = None  # set where inputs are indices, read as one-hot vectors
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        config, states = self.config, self.states
+        if config.action_input:
+            x, states = self._with_actions(jax.nn.one_hot(x, states) if states else x.reshape(len(x), -1)), None
+        # The longer side goes last in memory, where it fills the CPU's vectors.
+        axis = 0 if len(x) >= max(config.hidden, default=0) else 1
+        if not states:
+            x = jnp.moveaxis(x.reshape(len(x), -1), 1, axis)
+        for width in config.hidden:
+            x, states = Layer(width, axis, states)(x), None
+            if config.layer_norm:
+                x = nn.LayerNorm(reduction_axes=axis, feature_axes=axis, epsilon=1e-5)(x)
+            x = getattr(nn, config.activation)(x)
+        x = Layer(1 if config.action_input else self.actions, axis, states)(x)
+        return jnp.moveaxis(x, axis, 0).reshape(self.actions, -1)
+
+    def _with_actions(self, x: Array) -> Array:
+        codes = np.eye(self.actions, dtype=np.float32)[:, 1 if self.actions == 2 else 0 :]
+        codes = 2 * codes - 1 if self.config.normalize and self.actions == 2 else codes
+        return jnp.concatenate([jnp.tile(x, (self.actions, 1)), jnp.repeat(codes, len(x), axis=0)], axis=1)
+
+
+class Conv(nn.Module):
+    config: NetworkConfig
+    actions: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        for channels in self.config.channels:
+            strides = [math.ceil(side / IMAGE_SIDE) for side in x.shape[1:3]]
+            window = [min(side, max(3, stride)) for side, stride in zip(x.shape[1:3], strides, strict=True)]
+            x = getattr(nn, self.config.activation)(nn.Conv(channels, window, strides, "VALID")(x))
+        return MLP(self.config, self.actions)(x)
+
+
+class Linear(nn.Module):
+    """Inputs are features as (batch, actions, d)."""
+
+    @nn.compact
+    def __call__(self, features: Array) -> Array:
+        return (features * self.param("theta", _uniform(1), features.shape[2:])).sum(2).T
+
+
+class Table(nn.Module):
+    actions: int
+    states: int
+
+    @nn.compact
+    def __call__(self, states: Array | None) -> Array:
+        """All states if None."""
+        table = self.param("table", nn.initializers.zeros, (self.actions, self.states))
+        return table if states is None else table[:, states]

@@ -1,0 +1,91 @@
+"""The problem that each `env` config names."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fgdqn.config.schema import EnvConfig
+from fgdqn.errors import Refusal
+from fgdqn.problems import examples
+from fgdqn.problems.forest import forest
+from fgdqn.problems.problem import Dynamics, Problem
+
+MOST_OUTCOMES = 10_000_000  # of a generated model
+
+# name: Gymnasium id, dynamics, actions, time limit, solved return, and the usual centre and spread of each input
+CONTROL: dict[str, tuple[str, str, int, int, float | None, list[float], list[float]]] = {
+    "cartpole": ("CartPole-v0", "CartPole", 2, 200, 195.0, [0] * 4, [2.4, 2, 0.2, 2]),
+    "cartpole_v1": ("CartPole-v1", "CartPole", 2, 500, 475.0, [0] * 4, [2.4, 2, 0.2, 2]),
+    "acrobot": ("Acrobot-v1", "Acrobot", 3, 500, None, [0] * 6, [1, 1, 1, 1, 4, 8]),
+    "mountain_car": ("MountainCar-v0", "MountainCar", 3, 200, None, [-0.3, 0], [0.5, 0.03]),
+}
+
+
+def differs_by_seed(env: EnvConfig) -> bool:
+    return env.name == "random_mdp" and env.instance is None
+
+
+def describe(env: EnvConfig, seed: int = 0) -> Problem:
+    match env.name:
+        case "forest" | "forest_partial":
+            partial = env.name == "forest_partial"
+            _check_size(env.states**2 // 2 if partial else env.states, "env.states")
+            ages = np.arange(env.states, dtype=float)
+            mdp = forest(env.states, env.p, partial)
+            return Problem.from_mdp(env.name, mdp, coordinates=ages[:, None], center=ages.mean(), scale=ages.std())
+        case "three_outcomes" | "worst_policy" | "baird":
+            return Problem.from_mdp(env.name, getattr(examples, env.name)())
+        case "random_mdp":
+            _check_size(env.states * env.actions * max(env.states, env.features), "env.states or env.actions")
+            instance = seed if env.instance is None else env.instance
+            return Problem.from_mdp(env.name, examples.random_mdp(env.states, env.actions, env.features, instance))
+        case "mdp":
+            from fgdqn.problems.files import read_mdp
+
+            if env.path is None:
+                raise Refusal("env=mdp needs a file. Add env.path=FILE.")
+            return Problem.from_mdp(Path(env.path).name, read_mdp(Path(env.path)), env.time_limit)
+        case "gym" | "gymnax":
+            return _registered(env)
+    return _control(env.name)
+
+
+def _check_size(outcomes: int, keys: str) -> None:
+    if outcomes > MOST_OUTCOMES:
+        raise Refusal(f"This model has {outcomes:,} entries, above the limit of {MOST_OUTCOMES:,}. Lower {keys}.")
+
+
+def _registered(env: EnvConfig) -> Problem:
+    if env.id is None:
+        raise Refusal(f"env={env.name} needs an environment. Add env.id=NAME, such as env.id=CartPole-v1.")
+    if env.name == "gym":
+        from fgdqn.problems.gym import gym_problem as make
+    else:
+        from fgdqn.problems.gymnax import gymnax_problem as make
+    problem = make(env.id, env.kwargs)
+    if env.deterministic and problem.mdp is not None and not problem.deterministic:
+        raise Refusal(f"env.deterministic=true, but the model of {env.id} is random. Leave it out.")
+    return problem if env.deterministic is None else replace(problem, deterministic=env.deterministic)
+
+
+def _control(name: str) -> Problem:
+    gymnasium_id, class_name, actions, time_limit, solved_return, center, scale = CONTROL[name]
+
+    def dynamics() -> Dynamics:
+        from fgdqn.problems import classic_control
+
+        return getattr(classic_control, class_name)()
+
+    return Problem(
+        name=name,
+        actions=actions,
+        shape=(len(scale),),
+        center=np.array(center),
+        scale=np.array(scale),
+        deterministic=True,
+        time_limit=time_limit,
+        solved_return=solved_return,
+        dynamics=dynamics,
+        gymnasium_id=gymnasium_id,
+    )

@@ -1,0 +1,124 @@
+"""A seed's checkpoint: one .npz file of arrays named by their place in the state, with a JSON record beside them."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar
+from zipfile import BadZipFile
+
+import jax
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.config.schema import Config
+from fgdqn.config.stored import FREE_KEYS
+from fgdqn.config.validate import validate
+from fgdqn.errors import Refusal
+from fgdqn.problems.problem import Problem
+from fgdqn.results.folder import log_path, replacing
+from fgdqn.results.load import FORMAT
+
+THETA = "learner.estimate.online.theta"
+
+Tree = TypeVar("Tree")
+
+
+class Record(TypedDict):
+    format: int
+    config: dict[str, Any]
+    problem: str
+    run: dict[str, Any]  # the seed's entry in summary.json
+    logs: dict[str, int]  # their lengths in bytes
+    meter: dict[str, Any]
+    position: dict[str, Any] | None  # of a host environment
+
+
+def checkpoint_path(folder: Path, seed: int) -> Path:
+    return folder / "seeds" / f"{seed}.npz"
+
+
+def fingerprint(problem: Problem) -> str:
+    """Tells whether a user's file or environment has changed since the checkpoint."""
+    digest = hashlib.sha256(repr((problem.actions, problem.shape, problem.states)).encode())
+    if mdp := problem.mdp:
+        for array in (mdp.pair, mdp.successor, mdp.probability, mdp.reward, mdp.terminated, mdp.start, mdp.features):
+            digest.update(b"" if array is None else np.asarray(array, "<f4").tobytes())
+    return digest.hexdigest()
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def save(path: Path, record: Record, state: Any) -> None:
+    arrays = {name: np.asarray(leaf) for name, leaf in _named(state).items()}
+    shapes = {name: array.shape for name, array in arrays.items()}
+    text = np.frombuffer(json.dumps({**record, "shapes": shapes}).encode(), np.uint8)
+    with replacing(path) as file:
+        np.savez(file, record=text, allow_pickle=False, **{k: _used_part(v.ravel()) for k, v in arrays.items()})
+
+
+def _used_part(flat: np.ndarray) -> np.ndarray:
+    """Without the trailing zeros, which are most of a young replay buffer."""
+    used = flat[::-1] != 0
+    return flat[: len(flat) - used.argmax()] if used.any() else flat[:0]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The record, and the arrays. Zip checksums catch damage, and pickles are refused."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            record = json.loads(archive["record"].tobytes())
+            if record["format"] > FORMAT:
+                raise Refusal(
+                    f"{path} is in format {record['format']}, and this version reads {FORMAT}. Upgrade fgdqn."
+                )
+            yield record, archive
+    except Refusal:
+        raise
+    except (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError) as error:
+        raise _unusable(path, "is cut off or damaged" if path.exists() else "is missing") from error
+
+
+def _unusable(path: Path, fault: str) -> Refusal:
+    return Refusal(f"The checkpoint {path} {fault}. Restore it, or delete it and resume to train that seed again.")
+
+
+def read_records(job: Job) -> dict[int, Record]:
+    """Of the seeds that have a checkpoint, each checked against the job."""
+    seeds = [seed for seed in job.config.all_seeds if checkpoint_path(job.folder, seed).exists()]
+    return {seed: read_record(job, seed) for seed in seeds}
+
+
+def read_record(job: Job, seed: int) -> Record:
+    folder, config, problem = job.folder, job.config, job.problem_for(seed)
+    path = checkpoint_path(folder, seed)
+    with _opened(path) as (record, _):
+        stored = validate(Config, record["config"]).model_dump()
+        differing = [key for key, value in config.model_dump().items() if key not in FREE_KEYS and stored[key] != value]
+        if differing or record["run"]["seed"] != seed:
+            raise _unusable(path, f"is from a run with another {differing[0] if differing else 'seed'}")
+        if record["problem"] != fingerprint(problem):
+            raise Refusal(f"{problem.name} has changed since {path} was written. Restore it, or start a new run.")
+        for log, length in record["logs"].items():
+            rows = log_path(folder, seed, log)
+            if not rows.exists() or rows.stat().st_size < length:
+                raise _unusable(path, f"needs {rows.name}, which is missing or cut off")
+        return record
+
+
+def read_arrays(path: Path, like: Tree) -> Tree:
+    """The stored values of a pytree with the names and shapes of `like`."""
+    with _opened(path) as (record, archive):
+        leaves = []
+        for name, leaf in _named(like).items():
+            if record["shapes"].get(name) != list(leaf.shape):
+                raise _unusable(path, f"holds no {name} of shape {leaf.shape}")
+            used = archive[name]
+            leaves.append(np.pad(used.astype(leaf.dtype), (0, leaf.size - len(used))).reshape(leaf.shape))
+        return jax.tree.unflatten(jax.tree.structure(like), leaves)

@@ -1,0 +1,19 @@
+import pytest
+
+import fgdqn
+from fgdqn.results.load import read_summary
+from fgdqn.running import runtime
+
+runtime.devices()  # JAX starts as it does for users, whichever test comes first
+
+
+@pytest.fixture
+def train(tmp_path_factory):
+    """Trains one job from a line of overrides, and gives its summary with the folder added."""
+
+    def run(line):
+        folder = tmp_path_factory.mktemp("run")
+        fgdqn.train(*line.split(), folder=folder)
+        return read_summary(folder) | {"folder": folder}
+
+    return run
