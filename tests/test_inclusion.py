@@ -134,6 +134,11 @@ def test_the_field_is_the_mean_of_simulated_updates(learner):
     assert field.within(field.cones.at(theta), theta) == pytest.approx(np.mean(updates[20:], 0), abs=0.03)
 
 
+def test_actions_with_equal_features_are_tried_equally_often():
+    mdp = FiniteMDP.from_arrays(np.ones((2, 1, 1)), [[0.0, 1.0]], features=np.ones((1, 2, 1)))
+    assert found(mdp, Q_LEARNING)["attractors"][0]["theta"] == pytest.approx([0.5 / (1 - 0.9)])
+
+
 def test_the_full_gradient_on_even_pairs_descends_the_bellman_error():
     mdp = random_mdp(4, 3, 3, 0)
 
@@ -176,7 +181,7 @@ def test_a_spiral_round_the_origin(turn, stability, direction):
     assert origin.stability == stability
 
 
-@pytest.mark.parametrize("mdp", [three_outcomes(), random_mdp(5, 3, 2, 15), random_mdp(4, 2, 3, 3)])
+@pytest.mark.parametrize("mdp", [three_outcomes(), random_mdp(5, 3, 2, 2), random_mdp(4, 2, 3, 3)])
 def test_basins_agree_with_small_steps(mdp):
     starts = np.random.default_rng(0).uniform(-2, 2, (100, mdp.features.shape[2]))
     analysis = analyze(mdp, mdp.features, Q_LEARNING, starts)

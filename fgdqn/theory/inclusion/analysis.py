@@ -21,6 +21,7 @@ class Analysis:
     basis: np.ndarray  # the identity, unless the features lack full column rank
     field: Field
     rests: list[RestPoint]
+    starts: np.ndarray
     fates: np.ndarray  # of each start: an attractor's index in `rests`, DIVERGED or UNSETTLED
     ends: np.ndarray  # where each start's path was left
     bounded: bool | None  # True: proved of every path. False: some provably diverge. None: neither is proved
@@ -52,9 +53,10 @@ def analyze(mdp: FiniteMDP, features: np.ndarray, learner: Learner, starts: np.n
     basis = _row_space(features)
     field = mean_field(mdp, learner, find_cones(features @ basis))
     rests = rest_points(field)
-    fates, ends = destinations(field, rests, starts[: affordable(field)] @ basis)
+    starts = starts[: affordable(field)] @ basis
+    fates, ends = destinations(field, rests, starts)
     bounded = True if contracts(field.matrices) else False if runs_away(field) else None
-    return Analysis(basis, field, rests, fates, ends, bounded)
+    return Analysis(basis, field, rests, starts, fates, ends, bounded)
 
 
 def destinations(field: Field, rests: list[RestPoint], starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

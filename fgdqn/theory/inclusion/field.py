@@ -67,7 +67,8 @@ def mean_field(mdp: FiniteMDP, learner: Learner, cones: Cones) -> Field:
 
     matrices, offsets = [], []
     for policy in cones.policies:
-        greedy, behavior = np.eye(actions)[policy], fixed
+        tied = (cones.features == cones.features[np.arange(states), policy, None]).all(2)  # these share the choice
+        greedy, behavior = tied / tied.sum(1, keepdims=True), fixed
         if learner.epsilon is not None:
             behavior = (1 - learner.epsilon) * greedy + learner.epsilon / actions
             visits = state_law(moves, behavior, start, learner.time_limit)
