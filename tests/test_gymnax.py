@@ -34,7 +34,7 @@ def play(problem, actions):
 
 def test_a_missing_extra_names_the_mend(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnax", None)
-    with pytest.raises(Refusal, match=r"fgdqn\[gymnax\]"):
+    with pytest.raises(Refusal, match=r"pip install .*\[gymnax\]"):
         gymnax_problem("Breakout-MinAtar", {})
 
 

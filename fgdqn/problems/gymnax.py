@@ -55,7 +55,7 @@ def gymnax_problem(env_id: str, kwargs: dict[str, Any]) -> Problem:
         import gymnax
         from gymnax.environments.spaces import Discrete
     except ImportError as error:
-        raise Refusal("env=gymnax needs an extra. Install it with: pip install 'fgdqn[gymnax]'") from error
+        raise Refusal("env=gymnax needs an extra. Run pip install '.[gymnax]' in the fgdqn checkout.") from error
     if env_id not in (known := gymnax.registered_envs):
         nearest = [name for name in known if name.lower().startswith(env_id.lower())] or known
         raise Refusal(f"gymnax has no environment {env_id}. {suggest(env_id, nearest)}")

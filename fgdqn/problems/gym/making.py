@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from fgdqn.errors import Refusal, suggest
 
 OWN_MODULE = "For an environment that a module registers, write env.id=module:Name-v0."
+
+# An older version, such as the paper's CartPole-v0, is chosen on purpose; one that is gone gets a refusal.
+warnings.filterwarnings("ignore", ".*The environment .* is out of date", DeprecationWarning)
 
 
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
