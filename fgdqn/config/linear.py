@@ -1,0 +1,101 @@
+"""A config as the analysis sees it: a linear learner, and the ways in which its training departs from the theory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fgdqn.config.schema import Config
+from fgdqn.errors import Refusal
+from fgdqn.problems.problem import Problem
+from fgdqn.theory.inclusion.analysis import Analysis, analyze, check_size
+from fgdqn.theory.inclusion.field import Learner
+
+STARTS = 2000
+ETAS = {
+    f"fgdqn.learning.rules.{rule}": eta for rule, eta in (("semi_gradient", 0), ("full_gradient", 1), ("residual", 0))
+}
+
+
+def analyze_config(config: Config, problem: Problem) -> Analysis:
+    for obstacle in _obstacles(config, problem):
+        raise Refusal(obstacle)
+    mdp, network = problem.mdp, config.network
+    assert mdp
+    if network.name == "table" or mdp.features is None:
+        check_size(mdp, size := len(mdp.live) * mdp.actions)
+        features = np.zeros((mdp.states, mdp.actions, size))
+        features[mdp.live] = np.eye(size).reshape(-1, mdp.actions, size)
+        starts = np.zeros((1, size))
+    elif network.init is not None:
+        features, starts = mdp.features, np.array([network.init])
+    else:
+        features = mdp.features
+        check_size(mdp, features.shape[2])
+        starts = network.init_range * np.random.default_rng(0).uniform(-1, 1, (STARTS, features.shape[2]))
+    return analyze(mdp, features, _learner(config, problem), starts)
+
+
+def _learner(config: Config, problem: Problem) -> Learner:
+    agent, behavior = config.agent, config.behavior
+    fixed = None
+    if behavior.name == "fixed":
+        given = np.broadcast_to(behavior.probabilities or 1.0, (problem.states or 1, problem.actions))
+        fixed = given / given.sum(1, keepdims=True)
+    return Learner(
+        gamma=config.gamma,
+        eta=getattr(agent, "eta", ETAS[agent.rule]),
+        conditional=agent.second_successor or (config.replay.mean == "conditional" and not problem.deterministic),
+        sarsa=agent.bootstrap == "behavior",
+        epsilon=behavior.epsilon if behavior.name == "epsilon_greedy" else None,
+        behavior=fixed,
+        time_limit=None if config.replay.sampling == "stationary" else problem.time_limit,
+    )
+
+
+def _obstacles(config: Config, problem: Problem) -> Iterator[str]:
+    agent, replay, behavior = config.agent, config.replay, config.behavior
+    if problem.mdp is None:
+        yield f"The analysis needs a finite model, which {problem.name} lacks. Try env=three_outcomes, or env=mdp."
+    elif config.network.name not in ("linear", "table"):
+        mend = "network=table, or env=mdp with features" if problem.mdp.features is None else "network=linear"
+        yield f"The analysis describes linear learners, not network={config.network.name}. Use {mend}."
+    if agent.rule not in ETAS or agent.solver != "gradient":
+        yield f"The analysis does not know the mean update of agent={agent.name}. Use fg, residual, dqn or sarsa."
+    for uncovered, choice, mend in (
+        (agent.bootstrap == "softmax", "agent.bootstrap=softmax", "agent.bootstrap=max"),
+        (behavior.name == "softmax", "behavior=softmax", "behavior=epsilon_greedy or behavior=fixed"),
+        (behavior.repeat > 1, f"behavior.repeat={behavior.repeat}", "behavior.repeat=1"),
+        (replay.sampling == "prioritized", "replay=prioritized", "replay.sampling=uniform"),
+        (replay.mean == "pooled", "replay=pooled", "replay=conditional or replay=uniform"),
+    ):
+        if uncovered:
+            yield f"The analysis does not cover {choice}, which changes the mean update. Use {mend}."
+
+
+def step_sizes_vanish(config: Config) -> bool:
+    """The talk's third assumption: the step sizes have an infinite sum, and their squares a finite one."""
+    return config.optimizer.schedule == "robbins_monro"
+
+
+def departures(config: Config) -> Iterator[str]:
+    """Why training with this config may end somewhere that the analysis does not list."""
+    optimizer, replay, behavior = config.optimizer, config.replay, config.behavior
+    if optimizer.name != "sgd":
+        yield (
+            f"optimizer={optimizer.name} rescales each update, so it follows another field, with other basins and "
+            "sliding modes. The analysis describes optimizer=sgd."
+        )
+    if optimizer.radius is not None:
+        yield f"The analysis leaves out the projection onto a ball of radius {optimizer.radius:g}."
+    if config.agent.target_period > 1:
+        yield (
+            f"The target network (period {config.agent.target_period}) has no effect once steps are small. "
+            "Until then it bends and slows the paths."
+        )
+    if behavior.name == "epsilon_greedy" and behavior.decay:
+        yield f"Epsilon decays in training. The analysis holds it at its last value, {behavior.epsilon:g}."
+    if behavior.name == "epsilon_greedy" and replay.sampling == "uniform":
+        yield (
+            "A replay buffer keeps the data of earlier policies, so training lags behind this field. "
+            "replay.sampling=latest and replay=stationary do not."
+        )
