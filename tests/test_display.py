@@ -44,11 +44,16 @@ def test_one_setting_shows_intervals_policies_and_warnings(tmp_path, show):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_narrow_interval_gets_the_digits_that_show_it(tmp_path, show, drawn):
+    runs = [forest_run(seed, q_max=value) for seed, value in enumerate([10.999, 11, 11.001])]
+    assert "q_max 11 [10.998, 11.002] 10.999 to 11.001" in show([write_job(tmp_path / "job", runs)])
+
+
 def test_of_many_states_the_wrong_ones_come_first(tmp_path, show, drawn):
     run = forest_run(0) | {"policy": [0] * 10_000, "optimal_policy": [None] + [0] * 9_998 + [1]}
     lines = show([write_job(tmp_path / "job", [run], problem={})])
     assert lines[lines.index("state optimal learned wrong") + 2] == "9999 1 0 wrong"
-    assert len(lines) < 40 and any("9,998 of 9,999 states" in line for line in lines)
+    assert len(lines) < 40 and any("In 9,998 of 9,999 states" in line for line in lines)
 
 
 def test_policies_of_different_mdps_are_not_pooled_but_ties_are(tmp_path, show, drawn):

@@ -153,5 +153,5 @@ def test_the_three_questions_and_the_labels(tmp_path):
         "improved monotonically": (3, 7),
         "ended locally optimal": (4, 7),
         "ended better": (4, 7),
-        "ended worse": (1, 7),
+        "ended no worse": (5, 7),
     }

@@ -59,9 +59,13 @@ def test_an_interval_stays_within_what_the_quantity_can_be():
     assert mean_interval([0] * 9 + [1]).low < 0 == mean_interval([0] * 9 + [1], least=0).low
 
 
-@pytest.mark.parametrize("values", [[0.1], [0.1] * 10])
+@pytest.mark.parametrize("values", [[0.1], [0.1] * 10, [0.1, 0.1 + 1e-15]])
 def test_one_seed_or_seeds_that_agree_give_no_interval(values):
     for result in mean_interval(values), paired_difference(values, np.zeros(len(values))):
         assert result.value == pytest.approx(0.1)
         assert math.isnan(result.low) and math.isnan(result.high)
     assert math.isnan(share(1, 1).low)
+
+
+def test_rounding_error_is_not_a_difference():
+    assert paired_difference([1000 + 1e-10, 2000 + 2e-10], [1000, 2000]).value == 0

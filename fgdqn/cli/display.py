@@ -1,5 +1,6 @@
 """What `train` and `resume` print and draw when they end."""
 
+import math
 import os
 import shlex
 from collections import Counter
@@ -14,9 +15,10 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from fgdqn.errors import Refusal
-from fgdqn.results.labels import label, printable
+from fgdqn.results.labels import PROBLEM_NAME, label, printable
 from fgdqn.results.load import load_job
 from fgdqn.results.metrics import METRICS, best_first, estimate, final_names
+from fgdqn.results.questions import OUTCOMES, outcome
 from fgdqn.results.settings import Results, Setting
 from fgdqn.results.statistics import Estimate, Share
 from fgdqn.results.tables import Cell, Row, Table, cell_parts, final_table, number, policy_table
@@ -35,9 +37,14 @@ def preload(several_seeds: bool = True) -> None:
         import_module("scipy.special")
 
 
+def terminal() -> Console:
+    """A console that prints users' text as it is, never as markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
 def show_results(job_folders: list[Path], picture: Path) -> None:
     """Prints the results of these jobs, and draws their learning curves to `picture`."""
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = terminal()
     jobs, unread = [], []
     for folder in job_folders:
         try:
@@ -59,13 +66,14 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
         part = f" (the first {len(problems)} problems)" if len(results.problems) > len(problems) else ""
         console.print(f"Learning curves{part}: {printable(picture)}", soft_wrap=True)
     if len(results.settings) > 1:
-        sweep = os.path.commonpath([job.folder.absolute() for job in jobs])
-        console.print(f"Full comparison: fgdqn report {printable(shlex.quote(sweep))}", soft_wrap=True)
+        sweep = Path(os.path.commonpath([job.folder.absolute() for job in jobs]))
+        sweep = sweep.relative_to(Path.cwd()) if sweep.is_relative_to(Path.cwd()) else sweep
+        console.print(f"Full comparison: fgdqn report {printable(shlex.quote(str(sweep)))}", soft_wrap=True)
 
 
 def _show_setting(console: Console, setting: Setting) -> None:
     seeds = len(setting.seeds)
-    title = f"{label(setting.config, ['agent', 'env', 'gamma'])}: {seeds:,} seed{'s' * (seeds != 1)}"
+    title = f"{label(setting.config, ['agent', *PROBLEM_NAME, 'gamma'])}: {seeds:,} seed{'s' * (seeds != 1)}"
     if setting.counted:
         title += f", {max(seed.run.steps for seed in setting.counted):,} steps"
     console.print(f"\n{printable(title)}{' (biased)' * setting.biased}", style="bold")
@@ -83,17 +91,22 @@ def _show_setting(console: Console, setting: Setting) -> None:
         else:
             row |= {"over seeds": value, "95% interval": interval, "range": _range(setting, name, cell)}
         rows.append(row)
-    _print_table(console, Table(rows))
+    print_table(console, Table(rows))
     if policies := policy_table(setting, MOST_STATES):
-        _print_table(console, policies)
+        print_table(console, policies)
+    ends = Counter(map(outcome, setting.seeds))
+    if ends["trapped"] or ends["oscillating"]:
+        tally = ", ".join(f"{ends[name]:,} {name}" for name in OUTCOMES if ends[name])
+        console.print(f"Over the last quarter of the run: {tally}.")
     _print_notes(console, setting.caveats())
 
 
 def _range(setting: Setting, name: str, cell: Cell) -> str:
-    if not isinstance(cell, Estimate) or isinstance(cell, Share):
+    if not isinstance(cell, Estimate) or isinstance(cell, Share) or math.isnan(cell.low):
         return "(median)" if isinstance(cell, int) else ""
-    values = [value for value in setting.finals(name) if abs(value) < float("inf")]
-    return f"{number(min(values))} to {number(max(values))}" if min(values) < max(values) else ""
+    values = [value for value in setting.finals(name) if math.isfinite(value)]
+    least, most = min(values), max(values)
+    return f"{number(least, most - least)} to {number(most, most - least)}"
 
 
 def _show_sweep(console: Console, results: Results) -> None:
@@ -110,14 +123,14 @@ def _show_sweep(console: Console, results: Results) -> None:
     if len(counts := {len(setting.seeds) for setting in results.settings}) == 1:
         title += f", {max(counts):,} seed{'s' * (counts != {1})} each"
         columns.remove("seeds")
-    shared = label(shown[0].config, [key for key in ("agent", "env") if key not in results.keys])
+    shared = label(shown[0].config, [key for key in ("agent", *PROBLEM_NAME) if key not in results.keys])
     console.print(f"\n{printable(shared)}{': ' * bool(shared)}{title}", style="bold")
 
     # Metrics come last, the most telling first: drop them from the end until no cell has to wrap.
-    widths = {name: max(cell_len(name), *(len(_cell(row[name])) for row in table.rows)) + 3 for name in columns}
-    while sum(widths[name] for name in columns) - 3 > console.width and set(metrics[1:]) & set(columns):
+    widths = {name: max(cell_len(name), *(len(_cell(row[name])) for row in table.rows)) + 2 for name in columns}
+    while sum(widths[name] for name in columns) - 2 > console.width and set(metrics[1:]) & set(columns):
         columns.pop()
-    _print_table(console, Table([{name: row[name] for name in columns} for row in table.rows], caption))
+    print_table(console, Table([{name: row[name] for name in columns} for row in table.rows], caption))
 
     concerned = [(setting, caveat) for setting in results.settings for caveat in setting.caveats()]
     repeats = Counter(caveat for _, caveat in concerned)
@@ -135,10 +148,10 @@ def _cell(cell: Cell) -> Text:
     return Text.assemble(value, (f" {interval}" if interval else "", "dim"))
 
 
-def _print_table(console: Console, table: Table) -> None:
+def print_table(console: Console, table: Table) -> None:
     if not table.rows:
         return
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for name in table.columns:
         grid.add_column(Text(printable(name)), overflow="fold")
     for row in table.rows:

@@ -26,9 +26,7 @@ def main(argv: list[str]) -> int:
 
 
 def _solve(job: Job) -> None:
-    from rich.console import Console
-
-    from fgdqn.cli.display import _print_table as print_table
+    from fgdqn.cli.display import print_table, terminal
     from fgdqn.results.labels import printable
     from fgdqn.results.tables import Table
 
@@ -47,7 +45,7 @@ def _solve(job: Job) -> None:
         for x in mdp.live[:MOST_STATES]
     ]
     caption = f"The first {MOST_STATES} of {len(mdp.live):,} states." * (len(mdp.live) > MOST_STATES)
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = terminal()
     console.print(printable(" ".join(job.arguments) or job.problem.name), style="bold")
     print_table(console, Table(rows, caption))  # type: ignore[arg-type]
     console.print(f"\nStart value at gamma={job.config.gamma}: {solution.start_value:.9g}")

@@ -1,5 +1,6 @@
 """Learning curves: each seed as a thin line, their mean as a thick one, and its 95% band."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from functools import reduce
@@ -45,7 +46,9 @@ def curve_names(settings: Sequence[Setting]) -> list[str]:
     """What can be drawn for these settings, the most telling first."""
     seeds = [seed for setting in settings for seed in setting.seeds]
     logged = {name for seed in seeds for name in seed.metrics}
-    names = [name for name in in_order(logged) if any(len(seed.curve(name)[0]) > 1 for seed in seeds)]
+    values = {name: [seed.curve(name)[1] for seed in seeds] for name in in_order(logged)}
+    names = [name for name, curves in values.items() if max(map(len, curves)) > 1]
+    names.sort(key=lambda name: np.ptp(np.concatenate(values[name])) == 0)  # a constant tells least
     return [RETURNS] * any(seed.episodes for seed in seeds) + names
 
 
@@ -56,7 +59,8 @@ def draw_curves(
     blocks = [(group, names[:most_panels]) for group in problems if (names := curve_names(group))]
     if not blocks:
         return False
-    columns = min(columns, max(len(names) for _, names in blocks))
+    most = max(len(names) for _, names in blocks)
+    columns = math.ceil(most / math.ceil(most / columns))  # four panels make two rows of two, not three and one
     width = max(columns, 2) * PANEL[0]
     with rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(dpi=100)
@@ -95,7 +99,7 @@ def _heading(
     entries = []
     for setting, colour in colours.items():
         facts = [f"{len(setting.seeds):,} seed{'s' * (len(setting.seeds) != 1)}"] + ["biased"] * setting.biased
-        for status, word in (("diverged", "diverged at x"), ("interrupted", "unfinished")):
+        for status, word in (("diverged", "diverged \N{MULTIPLICATION SIGN}"), ("interrupted", "unfinished")):
             facts += [f"{len(setting.having(status)):,} {word}"] * bool(setting.having(status))
         entries.append((colour, f"{results.method_label(setting)} ({', '.join(facts)})"))
     if len(group) > len(colours):

@@ -9,6 +9,7 @@ Choices = dict[str, Value]
 
 # Keys that choose seeds or say how a job is kept. They leave each seed's results as they are.
 BOOKKEEPING = {"seed", "seeds", "checkpoint_seconds", "tensorboard"}
+PROBLEM_NAME = ("env", "env.id", "env.path")
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> Choices:

@@ -43,9 +43,10 @@ def shared_seeds(first: Setting, second: Setting) -> list[tuple[Seed, Seed]]:
 
 
 def differences_table(results: Results) -> Table:
-    names = [name for name in final_names(results.settings) if name in COMPARED]
+    pairs = find_pairs(results)
+    names = [name for name in final_names([setting for pair in pairs for setting in pair]) if name in COMPARED]
     rows = []
-    for first, second in find_pairs(results):
+    for first, second in pairs:
         changed = [key for key in _chosen_keys(results) if first.config.get(key) != second.config.get(key)]
         seeds = shared_seeds(first, second)
         row: Row = {

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 
 from fgdqn.results.settings import Results, Seed, Setting
-from fgdqn.results.statistics import Share, share
+from fgdqn.results.statistics import ROUNDING, Share, share
 from fgdqn.results.tables import Table, choices
 
 OUTCOMES = ("optimal", "trapped", "oscillating", "diverged")
 LATE = 0.75  # the part of a run after which a policy should have settled
-ROUNDING = 1e-9  # relative; regrets closer than this are equal
 
 
 def outcome(seed: Seed) -> str | None:
@@ -45,7 +44,7 @@ QUESTIONS: dict[str, tuple[str, Callable[[Seed], bool]]] = {
     "improved monotonically": ("value_drop", improved_monotonically),
     "ended locally optimal": ("locally_optimal", ended_locally_optimal),
     "ended better": ("start_regret", lambda seed: improvement(seed) > 0),
-    "ended worse": ("start_regret", lambda seed: improvement(seed) < 0),
+    "ended no worse": ("start_regret", lambda seed: improvement(seed) >= 0),
 }
 
 

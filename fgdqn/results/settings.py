@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fgdqn.errors import Refusal
-from fgdqn.results.labels import Choices, defines_problem, flatten, label, telling_keys, typed_keys
+from fgdqn.results.labels import PROBLEM_NAME, Choices, defines_problem, flatten, label, telling_keys, typed_keys
 from fgdqn.results.load import Columns, Job, Problem, Run, find_jobs, load_job
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Setting:
                 "They count as failures in shares and are not in means."
             )
         if unfinished := self.having("interrupted"):
-            use = f"Values are from {len(self.counted)} at {_steps(self.counted)}." if self.counted else ""
+            use = f"Values are from the {len(self.counted)} at {_steps(self.counted)}." if self.counted else ""
             use = "They are left out of means and shares." if self.having("finished") else use
             lines.append(f"{len(unfinished)} of {total} seeds are unfinished ({_steps(unfinished)}). {use}".strip())
         if len({seed.run.steps for seed in self.counted}) > 1:
@@ -135,7 +135,7 @@ class Results:
         return label(setting.config, self.keys or ["agent", "env"])
 
     def problem_label(self, setting: Setting) -> str:
-        return label(setting.config, dict.fromkeys(["env", *filter(defines_problem, self.keys)]))
+        return label(setting.config, dict.fromkeys([*PROBLEM_NAME, *filter(defines_problem, self.keys)]))
 
     def method_label(self, setting: Setting) -> str:
         """What tells a setting from the others on its problem."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 Z = 1.959963984540054  # the normal law's 97.5% point
 RESAMPLES = 2000
+ROUNDING = 1e-9  # relative; exact metrics closer than this are equal
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def mean_band(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if n < 2:
         return mean, mean * np.nan, mean * np.nan
     t = _student(n)
-    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.nan)
+    spread = np.where(np.ptp(values, axis=0) > ROUNDING * abs(mean), values.std(axis=0), np.nan)
     skewness = (((values - mean) / spread) ** 3).mean(axis=0)
     extra = skewness * (2 * t**2 + 1) / (6 * math.sqrt(n))
     error = spread / math.sqrt(n - 1)
@@ -66,9 +67,10 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     With few seeds the percentile interval is too short, for the two reasons that Student's t mends: it
     divides by n for n - 1, and takes the spread as known. So it is stretched by the same factor.
     """
-    differences = np.sort(_finite(np.subtract(first, second)))
+    equal = np.isclose(first, second, rtol=ROUNDING, atol=0)
+    differences = np.sort(_finite(np.where(equal, 0, np.subtract(first, second))))
     n = len(differences)
-    if n < 2 or np.ptp(differences) == 0:
+    if n < 2 or np.ptp(differences) <= ROUNDING * abs(differences[0]):
         return mean_interval(differences)
     generator = np.random.default_rng(0)
     batch = max(1, min(RESAMPLES, 2**20 // n))

@@ -28,11 +28,14 @@ class Table:
         return list(dict.fromkeys(name for row in self.rows for name in row))
 
 
-def number(value: float) -> str:
-    """Three significant digits, and a fourth from 100 up, where returns differ in it."""
-    if 1000 <= abs(value) < 1e7:
+def number(value: float, resolution: float = math.inf) -> str:
+    """Three significant digits, a fourth from 100 up, or as many as show a difference of `resolution`."""
+    if 1000 <= abs(value) < 1e7 and resolution >= 1:
         return f"{value:,.0f}"
-    return f"{value + 0.0:.{4 if 100 <= abs(value) < 1000 else 3}g}"
+    digits = 4 if 100 <= abs(value) < 1000 else 3
+    if 0 < resolution < abs(value):
+        digits = max(digits, min(7, math.floor(math.log10(abs(value))) - math.floor(math.log10(resolution)) + 1))
+    return f"{value + 0.0:.{digits}g}"
 
 
 def cell_parts(cell: Cell) -> tuple[str, str]:
@@ -47,7 +50,8 @@ def cell_parts(cell: Cell) -> tuple[str, str]:
         return f"{cell.count}/{cell.seeds}", f"[{cell.low:.0%}, {cell.high:.0%}]" if cell.seeds > 1 else ""
     if math.isnan(cell.low):
         return number(cell.value), f"(all {cell.seeds})" if cell.seeds > 1 else ""
-    return number(cell.value), f"[{number(cell.low)}, {number(cell.high)}]"
+    value, low, high = (number(each, (cell.high - cell.low) / 2) for each in (cell.value, cell.low, cell.high))
+    return value, f"[{low}, {high}]"
 
 
 def choices(results: Results, setting: Setting) -> Row:
@@ -92,10 +96,12 @@ def policy_table(setting: Setting, most_states: int | None = None) -> Table | No
     }
     states = sorted(wrong, key=lambda state: -wrong[state]) if wrong else list(range(len(learned)))
     if wrong:
-        everyone = " in every seed" if len(seeds) > 1 else ""
+        who = "every seed's" if len(seeds) > 1 else "the"
         right = sum(not count for count in wrong.values())
-        caption.append(f"The action is optimal{everyone} in {right:,} of {len(wrong):,} states.")
+        caption.append(f"In {right:,} of {len(wrong):,} states {who} action is optimal.")
     if most_states and len(states) > most_states:
+        if not wrong:  # without a model, nothing says which states matter, or even occur
+            return None
         caption.append(f"Shown: {most_states} states{', the wrong ones first' if any(wrong.values()) else ''}.")
         states = states[:most_states]
     else:
