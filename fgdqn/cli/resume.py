@@ -3,22 +3,32 @@
 import argparse
 from pathlib import Path
 
+from fgdqn.cli.advice import launcher_overrides, resume_advice
+from fgdqn.results.labels import printable
+from fgdqn.running.signals import exit_on_signals
+
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="fgdqn resume", description="Finish an interrupted run or sweep, or extend a finished one."
     )
     parser.add_argument("folder", type=Path, metavar="DIR")
-    parser.add_argument("changes", nargs="*", metavar="key=value", help="steps, seeds, checkpoint_seconds, tensorboard")
-    args = parser.parse_args(argv)
+    keys = "steps, seeds, checkpoint_seconds, tensorboard, hydra/launcher, hydra.launcher.KEY"
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help=keys)
+    parser.add_argument("--config-dir", metavar="DIR", help="where a launcher config of your own lies")
+    args = parser.parse_intermixed_args(argv)
+    folder, hydras = args.folder, launcher_overrides(args.overrides)
+    changes = [override for override in args.overrides if override not in hydras]
+    hydras += [f"--config-dir={args.config_dir}"] if args.config_dir else []
 
-    from fgdqn.cli.watch import run_watched, show
-    from fgdqn.running.reopen import reopened
+    with exit_on_signals(lambda: resume_advice(folder, [*changes, *hydras])):
+        from fgdqn.cli.watch import explained, run_watched, show
+        from fgdqn.config.compose import Composer
+        from fgdqn.running.reopen import reopened
 
-    with reopened(args.folder, args.changes) as left:
-        if not left.jobs and not left.faults:
-            print(f"Nothing is left to do in {args.folder}. Add steps=N to train for longer.")
-        failures = run_watched(args.folder, left.jobs, left.steps)
-        return show(
-            args.folder, [folder for folder in left.folders if folder not in left.faults], failures | left.faults
-        )
+        launcher = Composer(hydras).plan().launcher if hydras else {}
+        with explained(folder, [*changes, *hydras]), reopened(folder, changes, launcher) as left:
+            if not left.jobs and not left.faults:
+                print(f"Nothing is left to do in {printable(folder)}. Add steps=N to train for longer.")
+            failures = run_watched(folder, left.jobs, left.steps, launcher, hydras)
+            return show(folder, [each for each in left.folders if each not in left.faults], failures | left.faults)

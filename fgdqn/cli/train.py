@@ -1,16 +1,23 @@
 """`fgdqn train`."""
 
-from fgdqn.config.compose import Composer
+from fgdqn.cli.advice import launcher_overrides, resume_advice
+from fgdqn.running.signals import exit_on_signals
 
 
 def main(argv: list[str]) -> int:
-    composer = Composer(argv)
-    if composer.inform():
-        return 0
-    plan = composer.plan()
+    with exit_on_signals(lambda: ""):
+        from fgdqn.config.compose import Composer
 
-    from fgdqn.cli.watch import run_watched, show
-    from fgdqn.running.sweep import created
+        composer = Composer(argv)
+        if composer.inform():
+            return 0
+        plan = composer.plan()
+        again = launcher_overrides(composer.args.overrides) if plan.launcher else []
+        again += [flag for flag in composer.flags if again and flag.startswith("--config-dir")]
 
-    with created(plan):
-        return show(plan.folder, [job.folder for job in plan.jobs], run_watched(plan.folder, plan.jobs))
+        from fgdqn.cli.watch import explained, run_watched, show
+        from fgdqn.running.sweep import created
+
+    with exit_on_signals(lambda: resume_advice(plan.folder, again)), explained(plan.folder, again), created(plan):
+        failures = run_watched(plan.folder, plan.jobs, launcher=plan.launcher, again=again)
+        return show(plan.folder, [job.folder for job in plan.jobs], failures)

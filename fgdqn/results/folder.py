@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,14 +14,22 @@ from filelock import FileLock, Timeout
 
 from fgdqn.errors import Refusal
 
-RESULT_FILES = ("summary.json", "sweep.json", "metrics.csv", "solution.json", "analysis.json", "claims.json")
+RESULT_FILES = ("summary.json", "sweep.json", "metrics.csv", "solution.json", "analysis.json", "claims.json", "seeds")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is whole and on disk."""
-    with atomic_save(str(path), overwrite_part=True) as file:
-        yield file
+    saver = atomic_save(str(path), overwrite_part=True)
+    try:
+        with saver as file:
+            yield file
+    except OSError:  # if its last flush fails, boltons leaves the part open, and on a disk that is full
+        if saver.part_file:
+            with suppress(OSError):
+                saver.part_file.close()
+            Path(saver.part_path).unlink(missing_ok=True)
+        raise
 
 
 def strict(value: Any) -> Any:

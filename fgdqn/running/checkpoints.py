@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
-from zipfile import BadZipFile
 
 import jax
 import numpy as np
@@ -64,29 +63,28 @@ def save(path: Path, record: Record, state: Any) -> None:
 
 def _used_part(flat: np.ndarray) -> np.ndarray:
     """Without the trailing zeros, which are most of a young replay buffer."""
-    used = flat[::-1] != 0
+    used = flat.view(f"u{flat.itemsize}")[::-1] != 0  # by their bits, so that -0.0 stays
     return flat[: len(flat) - used.argmax()] if used.any() else flat[:0]
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
-    """The record, and the arrays. Zip checksums catch damage, and pickles are refused."""
+    """The record, and the arrays. Pickles are refused."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             record = json.loads(archive["record"].tobytes())
             if record["format"] > FORMAT:
-                raise Refusal(
-                    f"{path} is in format {record['format']}, and this version reads {FORMAT}. Upgrade fgdqn."
-                )
+                formats = f"is in format {record['format']}, and this version reads format {FORMAT}"
+                raise Refusal(f"{path} {formats}. Upgrade fgdqn.")
             yield record, archive
-    except Refusal:
+    except (Refusal, MemoryError, PermissionError):
         raise
-    except (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError) as error:
-        raise _unusable(path, "is cut off or damaged" if path.exists() else "is missing") from error
+    except Exception as error:  # which one zipfile and NumPy raise depends on the byte that is wrong
+        raise _unusable(path, "is cut off or damaged") from error
 
 
 def _unusable(path: Path, fault: str) -> Refusal:
-    return Refusal(f"The checkpoint {path} {fault}. Restore it, or delete it and resume to train that seed again.")
+    return Refusal(f"The checkpoint {path} {fault}. Restore it, or delete it so that this seed trains from the start.")
 
 
 def read_records(job: Job) -> dict[int, Record]:
@@ -98,7 +96,12 @@ def read_records(job: Job) -> dict[int, Record]:
 def read_record(job: Job, seed: int) -> Record:
     folder, config, problem = job.folder, job.config, job.problem_for(seed)
     path = checkpoint_path(folder, seed)
-    with _opened(path) as (record, _):
+    if not path.exists():
+        raise Refusal(f"The checkpoint {path} is missing. Restore it, or train again in a new folder.")
+    with _opened(path) as (record, archive):
+        # NumPy reads only as much as an array's header announces, and so need not reach the checksum.
+        if archive.zip.testzip() or not record["shapes"].keys() <= set(archive):
+            raise ValueError
         stored = validate(Config, record["config"]).model_dump()
         differing = [key for key, value in config.model_dump().items() if key not in FREE_KEYS and stored[key] != value]
         if differing or record["run"]["seed"] != seed:
@@ -117,8 +120,8 @@ def read_arrays(path: Path, like: Tree) -> Tree:
     with _opened(path) as (record, archive):
         leaves = []
         for name, leaf in _named(like).items():
-            if record["shapes"].get(name) != list(leaf.shape):
-                raise _unusable(path, f"holds no {name} of shape {leaf.shape}")
-            used = archive[name]
-            leaves.append(np.pad(used.astype(leaf.dtype), (0, leaf.size - len(used))).reshape(leaf.shape))
+            if record["shapes"].get(name) != list(leaf.shape) or (flat := archive[name]).dtype != leaf.dtype:
+                raise _unusable(path, f"holds no {name} of shape {leaf.shape} and type {leaf.dtype}")
+            flat = np.pad(flat, (0, leaf.size - len(flat)))
+            leaves.append(flat.reshape(leaf.shape))
         return jax.tree.unflatten(jax.tree.structure(like), leaves)

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -13,6 +14,8 @@ from fgdqn.learning.networks import IMAGE_SIDE
 FLOAT = 4
 MOST_ENTRIES = 2**31 - 1  # of one array, since indices are int32
 CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # by controller, in cgroups v2 and v1
 
 
 def available() -> int:
@@ -21,12 +24,25 @@ def available() -> int:
     if psutil.LINUX:
         if (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
             limits.append(address_space - process.memory_info().vms)
-        own = Path(Path("/proc/self/cgroup").read_text().splitlines()[-1].split(":", 2)[2].lstrip("/"))
-        caps = [
-            file.read_text().strip() for up in (own, *own.parents) if (file := CGROUPS / up / "memory.max").exists()
-        ]
-        limits += [int(cap) - process.memory_info().rss for cap in caps if cap.isdigit()]
+        limits += [cap - process.memory_info().rss for cap in _cgroup_limits()]
     return max(0, min(limits))
+
+
+def _cgroup_limits() -> list[int]:
+    caps = []
+    for line in MEMBERSHIP.read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        if controller in LIMIT_FILES:
+            own = Path(group.lstrip("/"))
+            files = [CGROUPS / controller / up / LIMIT_FILES[controller] for up in (own, *own.parents)]
+            caps += [file.read_text().strip() for file in files if file.exists()]
+    return [int(cap) for cap in caps if cap.isdigit()]
+
+
+def available_on(device: Any) -> int | None:
+    """Bytes of an accelerator's own memory. None for a CPU."""
+    stats = device.memory_stats() or {}
+    return stats["bytes_limit"] - stats["bytes_in_use"] if stats.get("bytes_limit") else None
 
 
 def needs(job: Job) -> dict[str, int]:
@@ -50,11 +66,10 @@ def needs(job: Job) -> dict[str, int]:
     return {keys: int(FLOAT * count * copies) for keys, (count, copies) in entries.items()}
 
 
-def seeds_at_once(jobs: list[Job]) -> int:
-    """How many seeds fit together. Refuses if one alone does not."""
-    free = available()
-    largest = max((needs(job) for job in jobs), key=lambda parts: sum(parts.values()))
+def seeds_at_once(jobs: list[Job], free: float) -> int:
+    """How many seeds fit together into `free` bytes. Refuses if one alone does not."""
+    largest = max((needs(job) for job in jobs), key=lambda parts: sum(parts.values()), default={"": 1})
     if (total := sum(largest.values())) > free:
         keys = max(largest, key=lambda keys: largest[keys])
         raise Refusal(f"One seed needs about {total / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free. Lower {keys}.")
-    return free // total
+    return int(min(free / total, MOST_ENTRIES))

@@ -2,8 +2,9 @@
 
 import errno
 import time
+import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from threading import Event, Lock
 from typing import Any
@@ -19,6 +20,8 @@ from fgdqn.running.meter import metric_names
 from fgdqn.running.seed import SeedRun, Setup, log_names
 
 VERSION = version("fgdqn")
+TRACEBACK = "error.txt"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_summary(job: Job, runs: dict[int, dict[str, Any]], error: str | None = None) -> None:
@@ -48,10 +51,16 @@ def has_ended(run: dict[str, Any], steps: int) -> bool:
     return run["status"] == "diverged" or run["steps"] >= steps
 
 
+def steps_left(job: Job, runs: list[dict[str, Any]]) -> int:
+    steps = job.config.steps
+    return steps * job.config.seeds - sum(steps if has_ended(run, steps) else run["steps"] for run in runs)
+
+
 def explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
         return f"The disk is full ({error.strerror}). Free some space, then resume: all that was saved is whole."
-    return str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}".partition("\n")[0]
+    plain = isinstance(error, Refusal) or type(error) is OSError
+    return str(error) if plain else f"{type(error).__name__}: {error}".partition("\n")[0]
 
 
 class OpenJob:
@@ -72,11 +81,20 @@ class OpenJob:
             if not stop.is_set() and (records := self._open()) is not None:
                 self._train(seed, records, device, stop, on_steps)
         except Exception as error:
-            self.error = self.error or error
+            self._fail(error)
+        except SystemExit as leaving:  # from a user's environment
+            self._fail(RuntimeError(f"The job called exit({leaving.code!r}).").with_traceback(leaving.__traceback__))
         with self._mutex:
             self._waiting -= 1
             if not self._waiting:
                 self._close()
+
+    def _fail(self, error: Exception) -> None:
+        cause: BaseException | None = error
+        while cause:  # their frames would keep the seed's whole state alive until the sweep ends
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        self.error = self.error or error
 
     def _train(
         self, seed: int, records: dict[int, Record], device: Any, stop: Event, on_steps: Callable[[int], None]
@@ -133,9 +151,18 @@ class OpenJob:
 
     def _close(self) -> None:
         with self._held:
-            try:
-                if self._records is not None:
+            if self._records is not None:
+                try:
                     self._publish(self._records)
-            except OSError as error:
-                self.error = self.error or error
+                except Exception as error:
+                    self._fail(error)
+                with suppress(OSError):  # the error itself is still listed
+                    self._leave_traceback()
         self._records, self._setups = None, {}
+
+    def _leave_traceback(self) -> None:
+        path, error = self.job.folder / TRACEBACK, self.error
+        if error is None or isinstance(error, Refusal) or (isinstance(error, OSError) and error.errno in DISK_FULL):
+            path.unlink(missing_ok=True)
+        else:
+            path.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="backslashreplace")

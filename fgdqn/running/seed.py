@@ -92,11 +92,12 @@ class SeedRun:
         self.n = n = self.n + steps
         if episodes:
             self.logs["episodes"].add((self.seed, *episode) for episode in self.meter.count(episodes))
+            for step, total in episodes if self.board else ():
+                self.board.add(step, {"return": total})
         if n == config.steps or n % config.log_every == 0 or n % config.eval_every == 0:
             self.logs["metrics"].add([(self.seed, n, *self.meter.measure(self.stepper, snapshot, n))])
-            for name, value in self.meter.latest.items() if self.board else ():
-                if value is not None and np.isfinite(value):
-                    self.board.add_scalar(name, value, n)
+            if self.board:
+                self.board.add(n, self.meter.latest)
         return snapshot
 
     def _open_logs(self, files: ExitStack, lengths: dict[str, int]) -> None:
@@ -104,14 +105,16 @@ class SeedRun:
             log = Log(log_path(self.job.folder, self.seed, name), lengths.get(name, 0))
             self.logs[name] = files.enter_context(closing(log))
         if self.job.config.tensorboard:
-            from tensorboardX import SummaryWriter
+            from fgdqn.running.board import Board
 
             folder = self.job.folder / "tensorboard" / f"seed_{self.seed}"
-            self.board = files.enter_context(SummaryWriter(str(folder), purge_step=self.n + 1 if self.n else 0))
+            self.board = files.enter_context(closing(Board(folder, self.n + 1 if self.n else 0)))
 
     def _restore(self, record: Record) -> None:
         self.n, self.notes = record["run"]["steps"], list(record["run"]["notes"])
         self.began -= record["run"]["seconds"]
+        # Only the shapes of the fresh state are kept, so that its buffer is freed before the stored one is read.
+        self.stepper.state = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), self.stepper.state)
         self.stepper.state = jax.device_put(checkpoints.read_arrays(self.path, self.stepper.state), self.setup.device)
         self.meter.restore(record["meter"])
         if not self.stepper.restore(record["position"]):

@@ -3,13 +3,13 @@
 Threads share compiled programs, and XLA computes without the interpreter's lock.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from threading import Event
+from threading import Event, Lock
 from typing import Any
 
 import jax
@@ -19,7 +19,10 @@ from fgdqn.errors import Refusal
 from fgdqn.results.folder import check_unused, locked, write_hydra_files, write_json
 from fgdqn.results.load import FORMAT
 from fgdqn.running import memory, runtime
+from fgdqn.running.launcher import Launcher
 from fgdqn.running.open_job import OpenJob, write_summary
+
+MOST_SEEDS = 1_000_000  # of one command: each has an entry in a summary from the start
 
 Failures = dict[Path, Exception]
 
@@ -27,10 +30,11 @@ Failures = dict[Path, Exception]
 @contextmanager
 def created(plan: Plan) -> Iterator[None]:
     """Check that the plan can run, write down all of its jobs so that it can be resumed, and hold its folder."""
-    for folder in {plan.folder, *(job.folder for job in plan.jobs)}:
+    for folder in dict.fromkeys([plan.folder, *(job.folder for job in plan.jobs)]):
+        if not folder.is_relative_to(plan.folder) or ".." in folder.relative_to(plan.folder).parts:
+            raise Refusal(f"hydra.sweep.subdir puts a job outside the sweep, in {folder}. Give a path below it.")
         check_unused(folder)
-    if not plan.launcher:  # a cluster's nodes check their own memory
-        check_resources(plan.jobs)
+    check_resources(plan.folder, plan.jobs, plan.launcher)
     plan.folder.mkdir(parents=True, exist_ok=True)
     with locked(plan.folder):
         check_unused(plan.folder)
@@ -55,14 +59,26 @@ def create_job(job: Job, runs: dict[int, dict[str, Any]]) -> None:
     write_hydra_files(job.folder, job.config.as_dict(), job.arguments)
 
 
-def check_resources(jobs: list[Job]) -> int:
-    """How many seeds to train at once."""
+def check_resources(root: Path, jobs: list[Job], launcher: dict[str, Any] | None) -> None:
+    if (seeds := sum(job.config.seeds for job in jobs)) > MOST_SEEDS:
+        raise Refusal(f"This sweep has {seeds:,} seeds, above the limit of {MOST_SEEDS:,}. Split it.")
     if any(job.config.tensorboard for job in jobs) and not find_spec("tensorboardX"):
         raise Refusal(
             "tensorboard=true needs the tensorboard extra: pip install '.[tensorboard]' in the fgdqn checkout."
         )
+    if launcher:  # each node also checks what it really has
+        memory.seeds_at_once(jobs, 1e9 * (Launcher.of(launcher, root).settings.get("mem_gb") or math.inf))
+    else:
+        _workers(jobs)
+
+
+def _workers(jobs: list[Job]) -> list[Any]:
+    """A device for each seed that trains at once."""
     devices = runtime.devices()
-    return min(memory.seeds_at_once(jobs), max(runtime.cores(), len(devices)))
+    count = min(memory.seeds_at_once(jobs, memory.available()), max(runtime.cores(), len(devices)))
+    if rooms := [room for device in devices if (room := memory.available_on(device)) is not None]:
+        count = min(count, len(devices) * memory.seeds_at_once(jobs, min(rooms)))
+    return [devices[worker % len(devices)] for worker in range(count)]
 
 
 def run_jobs(jobs: list[Job], stop: Event, on_progress: Callable[[int], None] = lambda steps: None) -> Failures:
@@ -70,28 +86,26 @@ def run_jobs(jobs: list[Job], stop: Event, on_progress: Callable[[int], None] = 
 
     `on_progress` gets the number of steps taken so far, ten times a second.
     """
-    workers, devices = check_resources(jobs), runtime.devices()
-    opened = [OpenJob(job) for job in jobs]
-    queue: SimpleQueue[tuple[OpenJob, int]] = SimpleQueue()
-    for each in opened:
-        for seed in each.job.config.all_seeds:
-            queue.put((each, seed))
-    taken = [0] * min(workers, queue.qsize())
+    if not jobs:
+        return {}
+    workers, opened = _workers(jobs), [OpenJob(job) for job in jobs]
+    queue, turn = ((each, seed) for each in opened for seed in each.job.config.all_seeds), Lock()
+    taken = [0] * len(workers)
+
+    def next_seed() -> tuple[OpenJob, int] | None:
+        with turn:
+            return next(queue, None)
 
     def work(worker: int, device: Any) -> None:
         def on_steps(steps: int) -> None:
             taken[worker] += steps
 
         with jax.enable_x64(False):
-            while True:
-                try:
-                    each, seed = queue.get_nowait()
-                except Empty:
-                    return
+            for each, seed in iter(next_seed, None):
                 each.train(seed, device, stop, on_steps)
 
     with ThreadPoolExecutor(len(taken)) as pool:
-        running = [pool.submit(work, worker, devices[worker % len(devices)]) for worker in range(len(taken))]
+        running = [pool.submit(work, worker, device) for worker, device in enumerate(workers)]
         try:
             while wait(running, timeout=0.1).not_done:
                 on_progress(sum(taken))
