@@ -24,15 +24,16 @@ class Measure:
 
     words: str
     of: Callable[[Setting], Sequence[float]]
-    diverged: float = math.inf  # what a diverged seed counts as: the worst there is, so -inf where more is better
+    diverged: float = math.inf  # what a diverged seed counts as: the worst there is
     most: float = math.inf
+    more_is_better: bool = False
 
     def values(self, setting: Setting) -> np.ndarray:
         """In the order of the seeds' numbers."""
         if unfinished := setting.having("interrupted"):
             raise TooLittle(f"{len(unfinished)} of {len(setting.seeds)} seeds are unfinished")
         finished = np.array([seed.run.status == "finished" for seed in setting.seeds])
-        values = np.full(len(finished), self.diverged)
+        values = np.full(len(finished), self.diverged, float)
         if finished.any():
             values[finished] = self.of(setting)
         return values
@@ -75,12 +76,12 @@ def fluctuates(first: int, last: int) -> Measure:
 
 def mean_return(first: int, last: int) -> Measure:
     words = f"return over episodes {first:,} to {last:,}"
-    return Measure(words, each(lambda seed: returns(seed, first, last).mean()), -math.inf, LONGEST_EPISODE)
+    return Measure(words, each(lambda seed: returns(seed, first, last).mean()), -math.inf, LONGEST_EPISODE, True)
 
 
 def perfect_share(first: int, last: int) -> Measure:
     words = f"share of episodes {first:,} to {last:,} that return {LONGEST_EPISODE}"
-    return Measure(words, each(lambda seed: (returns(seed, first, last) >= LONGEST_EPISODE).mean()), -math.inf, 1)
+    return Measure(words, each(lambda seed: (returns(seed, first, last) >= LONGEST_EPISODE).mean()), -math.inf, 1, True)
 
 
 def final(metric: str, words: str) -> Measure:
@@ -98,7 +99,7 @@ def spread(metric: str, words: str) -> Measure:
 
 
 def ends(label: str) -> Measure:
-    return Measure(f"ends {label}", each(lambda seed: questions.outcome(seed) == label), -math.inf, 1)
+    return Measure(f"ends {label}", each(lambda seed: questions.outcome(seed) == label), 0, 1, True)
 
 
 def ends_at(policy: list[int]) -> Measure:

@@ -14,7 +14,7 @@ import numpy as np
 from fgdqn.claims.measures import Measure, TooLittle
 from fgdqn.results.labels import Choices
 from fgdqn.results.settings import Setting
-from fgdqn.results.statistics import Estimate, mean_interval, paired_difference, share
+from fgdqn.results.statistics import ROUNDING, Estimate, mean_interval, paired_difference, share
 from fgdqn.results.tables import cell_parts, number
 
 Verdict = Literal["holds", "fails", "inconclusive"]
@@ -82,7 +82,7 @@ class Better:
     @property
     def _order(self) -> tuple[Side, Side]:
         """The side that is said to be higher, then the lower."""
-        return (self.side, self.rival) if self.measure.diverged < 0 else (self.rival, self.side)
+        return (self.side, self.rival) if self.measure.more_is_better else (self.rival, self.side)
 
     @property
     def words(self) -> str:
@@ -97,6 +97,7 @@ class Better:
         higher, lower = (values[side] for side in self._order)
         with np.errstate(invalid="ignore"):  # both diverged: NaN, which is no win
             margins = higher - self.factor * lower
+        margins[abs(margins) < ROUNDING * abs(higher)] = 0
         margin = paired_difference(margins, 0)
         means = [f"{side.name} {_mean(values[side])}{_diverged(runs, side)}" for side in values]
         return _decide(margins, margin, 1, 0, f"{', '.join(means)}; margin {_text(margin)}")
