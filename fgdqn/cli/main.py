@@ -1,6 +1,7 @@
 """The `fgdqn` command. Each subcommand is imported only when it is called."""
 
 import sys
+import warnings
 from importlib import import_module
 
 from fgdqn.errors import Refusal, suggest
@@ -28,6 +29,7 @@ fgdqn COMMAND --help says more."""
 
 def main(argv: list[str] | None = None) -> int:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    warnings.formatwarning = lambda message, *_, **__: f"fgdqn: {message}\n"
     try:
         if command in ("-h", "--help"):
             print(HELP.format(commands="\n".join(f"  {name:<11}{does}" for name, does in COMMANDS.items())))

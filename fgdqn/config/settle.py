@@ -48,7 +48,7 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
 
     # With counts, Gauss-Newton solves for all pairs at once, so a few hundred steps are plenty.
     whole = agent.get("solver") == "gauss_newton" and problem.countable and replay.get("mean") == "conditional"
-    _fill(values, update_every=max(1, steps // 200) if whole else 1)
+    _fill(values, update_every=max(1, steps // 200) if whole else 4 if network.get("name") == "conv" else 1)
     if not whole:
         _fill(agent, step_size=0.1, damping=0.1, iterations=5)
     _fill(agent, step_size=0.5, damping=1e-2 if network.get("name") == "mlp" else 1e-6, iterations=200)

@@ -38,8 +38,7 @@ def load_rule(agent: AgentConfig) -> tuple[Callable[..., Any], dict[str, float]]
         raise unknown_key(f"agent.{name}")
     kind = Share if rule is residual else Real
     fields: dict[str, Any] = {p.name: (kind, ...) for p in parameters if p.name in given or p.default is p.empty}
-    numbers = validate(create_model("Numbers", __base__=Section, **fields), given, "agent.") if fields else {}
-    return rule, dict(numbers)
+    return rule, dict(validate(create_model("Numbers", __base__=Section, **fields), given, "agent.")) if fields else {}
 
 
 def refuse_code_inside(folder: Path, config: Config) -> None:

@@ -67,7 +67,8 @@ class Agent:
         averages = conditional and not problem.deterministic  # else each sample is its own conditional mean
         replay = Replay.of(config, problem, counted=problem.countable and (averages or (conditional and bool(solver))))
         batch = 1 if config.batch_update == "successive" else config.batch_size
-        q = QFunction.of(config.network, problem, batch * (2 + (replay.counter.width if replay.counter else 0)))
+        evaluations = batch * (2 + (replay.counter.width if replay.counter else 0))
+        q = QFunction.of(config.network, problem, evaluations, forward_mode=solver is not None)
         return cls(
             batch_update=config.batch_update,
             updates=config.updates,
@@ -138,14 +139,18 @@ class Agent:
         if self.batch_update != "successive":
             return self._update(estimate, batch, memory, n, *bits)
 
-        def one(estimate: Estimate, share: Any) -> tuple[Estimate, tuple[Array, Array]]:
+        def one(estimate: Estimate, share: Any) -> tuple[Estimate, Array]:
             estimate, errors = self._update(estimate, share[0], memory, n, *share[1])
-            return estimate, (errors[0], estimate.loss)
+            return estimate, jnp.append(errors, estimate.loss)
 
         # Algorithm 1: an update for each transition, each from the parameters that the one before it left.
-        shares = jax.tree.map(lambda field: field[:, None], batch), [w.reshape(len(batch.indices), -1) for w in bits]
-        estimate, (errors, losses) = lax.scan(one, estimate, shares)
-        return estimate._replace(loss=losses.mean()), errors
+        shares: Any = (
+            jax.tree.map(lambda field: field[:, None], batch),
+            [w.reshape(len(batch.indices), -1) for w in bits],
+        )
+        errors: Array
+        estimate, errors = lax.scan(one, estimate, shares)
+        return estimate._replace(loss=errors[:, 1].mean()), errors[:, 0]
 
     def _update(
         self, estimate: Estimate, batch: Batch, memory: Memory, n: Array, next_action: Array, noise: Array

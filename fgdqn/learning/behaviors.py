@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from fgdqn.bits import below, choose, uniform
 from fgdqn.config.schema import BehaviorConfig
-from fgdqn.learning.indexing import columns
+from fgdqn.learning.indexing import columns, fold
 
 RANDOM_WORDS = 4
 
@@ -74,5 +74,5 @@ class Behavior:
 
 def _greedy(q: Array) -> Array:
     """Tied actions share the probability, so that a table of zeros explores."""
-    best = (q == q.max(0)).astype(jnp.float32)
-    return best / best.sum(0)
+    best = (q == fold(jnp.maximum, q)).astype(jnp.float32)
+    return best / fold(jnp.add, best)

@@ -4,7 +4,7 @@ With these, the mean over all matches in eq. (19) is exact, at a cost that does 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from fgdqn.learning.indexing import put, rows
 from fgdqn.learning.transition import Transition
+from fgdqn.problems.problem import MOST_COUNTS
 
 
 class Counts(NamedTuple):
@@ -29,11 +30,15 @@ class Counter:
     actions: int = struct.field(pytree_node=False)
     width: int = struct.field(pytree_node=False)  # the most slots that a pair owns
     size: int = struct.field(pytree_node=False)
-    offsets: Array
+    direct: bool = struct.field(pytree_node=False)  # every pair has a slot for every state, in order
+    offsets: Any
 
     @classmethod
     def of(cls, actions: int, room: np.ndarray) -> Self:
-        return cls(actions, int(room.max()), int(room.sum() + room.max()), np.append(0, room.cumsum()))  # type: ignore[arg-type]
+        states, width = len(room) // actions, int(room.max())
+        if direct := 2 * width > states and len(room) * states <= MOST_COUNTS:
+            room, width = np.full_like(room, states), states
+        return cls(actions, width, int(room.sum()) + width, direct, np.append(0, room.cumsum()))
 
     def init(self) -> Counts:
         pairs = len(self.offsets) - 1
@@ -45,9 +50,9 @@ class Counter:
         reward, successor, terminated = transition.outcome
         first, slots = self._slots(counts, pair)
         # A slot in use for this successor, or else the first free one.
-        slot = jnp.argmax(jnp.where(slots[:, 1] > 0, 2 * (slots[:, 0] == successor), 1))
-        entry = jnp.stack([successor, rows(slots[:, 1], slot) + times])
+        slot = successor if self.direct else jnp.argmax(jnp.where(slots[:, 1] > 0, 2 * (slots[:, 0] == successor), 1))
         kept = rows(counts.slots, first + slot)
+        entry = jnp.stack([successor, kept[1] + times])
         return Counts(
             put(counts.visits, pair, rows(counts.visits, pair) + times),
             put(counts.rewards, pair, _add_exactly(rows(counts.rewards, pair), times * reward)),
@@ -60,7 +65,8 @@ class Counter:
     def mean_target(self, counts: Counts, pairs: Array, gamma: float, value: Callable[[Array], Array]) -> Array:
         """For each of `pairs`, the mean of r + gamma * value(y) over its stored transitions."""
         _, slots = jax.vmap(self._slots, (None, 0))(counts, pairs)
-        onward = slots[..., 1] * value(slots[..., 0].ravel()).reshape(len(pairs), self.width)
+        successors = jnp.arange(self.width) if self.direct else slots[..., 0].ravel()
+        onward = slots[..., 1] * value(successors).reshape(-1, self.width)
         return (rows(counts.rewards, pairs).sum(1) + gamma * onward.sum(1)) / rows(counts.visits, pairs)
 
     def all_mean_targets(self, counts: Counts, gamma: float, values: Array) -> Array:
@@ -73,7 +79,8 @@ class Counter:
     def _slots(self, counts: Counts, pair: Array) -> tuple[Array, Array]:
         first = rows(self.offsets, pair)
         window = lax.dynamic_slice_in_dim(counts.slots, first, self.width, allow_negative_indices=False)
-        return first, jnp.where(jnp.arange(self.width)[:, None] < rows(self.offsets, pair + 1) - first, window, 0)
+        owned = jnp.arange(self.width)[:, None] < rows(self.offsets, pair + 1) - first
+        return first, window if self.direct else jnp.where(owned, window, 0)
 
 
 def _add_exactly(total: Array, term: Array) -> Array:

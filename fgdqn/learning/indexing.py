@@ -3,16 +3,25 @@
 A gather's gradient is a scatter, which keeps XLA from compiling a small loop into a single kernel.
 """
 
+from functools import reduce
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-MASK_LIMIT = 2048  # up to this many entries, masking beats gathering
+MASK_LIMIT = 256  # up to this many entries, masking beats gathering
+SHORT = 8
 
 
 def pick(values: Array, actions: Array) -> Array:
     """values[actions[i], i] for each i."""
-    return jnp.where(jnp.arange(len(values))[:, None] == actions, values, 0).sum(0)
+    return fold(jnp.add, jnp.where(jnp.arange(len(values))[:, None] == actions, values, 0))
+
+
+def fold(operation: Any, values: Array) -> Array:
+    """Reduce over the first axis. Written out, a short reduction is vectorised and joins the kernel that uses it."""
+    return reduce(operation, jnp.unstack(values)) if len(values) <= SHORT else operation.reduce(values)
 
 
 def columns(table: Array, indices: Array) -> Array:

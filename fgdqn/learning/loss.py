@@ -14,7 +14,7 @@ from fgdqn.config.schema import Config
 from fgdqn.config.user_code import load_rule
 from fgdqn.learning.behaviors import Behavior
 from fgdqn.learning.counts import Counter, Counts
-from fgdqn.learning.indexing import pick, rows
+from fgdqn.learning.indexing import fold, pick, rows
 from fgdqn.learning.q_function import QFunction
 from fgdqn.learning.rules import TD, Weights
 from fgdqn.learning.transition import Outcome, Transition
@@ -82,7 +82,7 @@ class Loss:
             case "behavior":
                 law = stop_gradient(self.behavior.law(online, observations, context.n))
                 return (law * judged).sum(0) if context.bits is None else pick(judged, choose(context.bits, law))
-        return judged.max(0)
+        return fold(jnp.maximum, judged)
 
     def _errors(self, prepared: Array, batch: Transition, now: Array, onward: Array, context: Context) -> TD:
         mean = sample = batch.outcome.reward + onward - now

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from fgdqn.config.schema import NetworkConfig
+from fgdqn.learning import dense
 
 IMAGE_SIDE = 16  # a convolution strides over larger images until they are about this size
 
@@ -24,6 +25,7 @@ class Layer(nn.Module):
 
     width: int
     axis: int
+    fused: bool
     states: int | None = None
 
     @nn.compact
@@ -33,9 +35,9 @@ class Layer(nn.Module):
         bias = self.param("bias", _uniform(fan_in), (self.width,))
         if self.states:
             return jnp.moveaxis(kernel[x] + bias, 1, self.axis)
-        if self.axis == 0:
-            return kernel.T @ x + bias[:, None]
-        return (x @ kernel[:, 0])[:, None] + bias if self.width == 1 else x @ kernel + bias
+        if self.fused:
+            return dense.affine(kernel, bias, x, self.axis)
+        return kernel.T @ x + bias[:, None] if self.axis == 0 else x @ kernel + bias
 
 
 class MLP(nn.Module):
@@ -43,7 +45,9 @@ class MLP(nn.Module):
 
     config: NetworkConfig
     actions: int
+    fused: bool  # use the kernels of `dense`
     states: int | None = None  # set where inputs are indices, read as one-hot vectors
+    batch_last: bool = False  # as the input already lies in memory
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -51,16 +55,17 @@ class MLP(nn.Module):
         if config.action_input:
             x, states = self._with_actions(jax.nn.one_hot(x, states) if states else x.reshape(len(x), -1)), None
         # The longer side goes last in memory, where it fills the CPU's vectors.
-        axis = 0 if len(x) >= max(config.hidden, default=0) else 1
+        axis = 0 if (self.batch_last and len(x) > 1) or len(x) >= max(config.hidden, default=0) else 1
         if not states:
             x = jnp.moveaxis(x.reshape(len(x), -1), 1, axis)
+            x = dense.laid_out(x) if self.fused else x
         for width in config.hidden:
-            x, states = Layer(width, axis, states)(x), None
+            x, states = Layer(width, axis, self.fused, states)(x), None
             if config.layer_norm:
                 x = nn.LayerNorm(reduction_axes=axis, feature_axes=axis, epsilon=1e-5)(x)
-            x = getattr(nn, config.activation)(x)
-        x = Layer(1 if config.action_input else self.actions, axis, states)(x)
-        return jnp.moveaxis(x, axis, 0).reshape(self.actions, -1)
+            x = _activate(config.activation, x, self.fused)
+        x = Layer(1 if config.action_input else self.actions, axis, self.fused, states)(x)
+        return jnp.moveaxis(dense.stored(x) if self.fused else x, axis, 0).reshape(self.actions, -1)
 
     def _with_actions(self, x: Array) -> Array:
         codes = np.eye(self.actions, dtype=np.float32)[:, 1 if self.actions == 2 else 0 :]
@@ -69,16 +74,35 @@ class MLP(nn.Module):
 
 
 class Conv(nn.Module):
+    """A convolution is a layer on patches here: inside a loop, XLA's own has a 40x slower gradient on a CPU."""
+
     config: NetworkConfig
     actions: int
+    fused: bool
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, images: Array) -> Array:
+        x = images.transpose(3, 1, 2, 0)  # (channels, height, width, batch)
         for channels in self.config.channels:
-            strides = [math.ceil(side / IMAGE_SIDE) for side in x.shape[1:3]]
-            window = [min(side, max(3, stride)) for side, stride in zip(x.shape[1:3], strides, strict=True)]
-            x = getattr(nn, self.config.activation)(nn.Conv(channels, window, strides, "VALID")(x))
-        return MLP(self.config, self.actions)(x)
+            patches = jnp.concatenate(
+                [x[:, down, across] for down in _taps(x.shape[1]) for across in _taps(x.shape[2])]
+            )
+            x = Layer(channels, 0, self.fused)(patches.reshape(len(patches), -1))
+            x = _activate(self.config.activation, x, self.fused).reshape(channels, *patches.shape[1:])
+        return MLP(self.config, self.actions, self.fused, batch_last=True)(x.reshape(-1, len(images)).T)
+
+
+def _taps(side: int) -> list[slice]:
+    """For each place in the window, the pixels that pass through it along one side."""
+    stride = math.ceil(side / IMAGE_SIDE)
+    window = min(side, max(3, stride))
+    return [slice(tap, side - window + tap + 1, stride) for tap in range(window)]
+
+
+def _activate(name: str, x: Array, fused: bool) -> Array:
+    if not fused:
+        return getattr(nn, name)(x)
+    return dense.relu(x) if name == "relu" else dense.stored(getattr(nn, name)(x))
 
 
 class Linear(nn.Module):

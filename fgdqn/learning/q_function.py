@@ -16,8 +16,10 @@ from fgdqn.config.schema import NetworkConfig
 from fgdqn.learning.indexing import columns, rows
 from fgdqn.learning.networks import MLP, Conv, Linear, Table
 from fgdqn.problems.problem import Problem
+from fgdqn.runtime import SMALL_LOOP_BYTES
 
 TRACED = {"output_scale": 1, "init": None, "init_range": 0}  # blanked in the module, so sweeps share a compilation
+FUSED_ACTIVATIONS = SMALL_LOOP_BYTES // 8  # each is written and read, so a loop with this many is never a small one
 
 
 @cache
@@ -39,8 +41,11 @@ class QFunction:
     init_spread: float
 
     @classmethod
-    def of(cls, config: NetworkConfig, problem: Problem, evaluations: int) -> Self:
+    def of(cls, config: NetworkConfig, problem: Problem, evaluations: int, forward_mode: bool) -> Self:
         """`evaluations` is the number of observations whose values one update needs."""
+        tabulated = config.name == "table" or (problem.states or math.inf) <= evaluations
+        activations = min(problem.states or evaluations, evaluations) * sum(config.hidden)
+        fused = jax.default_backend() == "cpu" and activations >= FUSED_ACTIVATIONS and not forward_mode
         center, scale = (problem.center, problem.scale) if config.normalize else (0.0, 1.0)
         inputs = None if problem.coordinates is None else (problem.coordinates - center) / scale
         static = config.model_copy(update=TRACED)
@@ -51,15 +56,15 @@ class QFunction:
             case "linear":
                 module, inputs = Linear(), problem.mdp and problem.mdp.features
             case "conv":
-                module = Conv(static, problem.actions)
+                module = Conv(static, problem.actions, fused)
             case "mlp":
-                module = MLP(static, problem.actions, problem.states if inputs is None else None)
+                module = MLP(static, problem.actions, fused, problem.states if inputs is None else None)
         shape = problem.shape if inputs is None else inputs.shape[1:]
         return cls(
             module=module,
             example=jax.ShapeDtypeStruct((1, *shape), jnp.float32 if shape else jnp.int32),
             states=problem.states,
-            tabulated=config.name == "table" or (problem.states or math.inf) <= evaluations,
+            tabulated=tabulated,
             inputs=inputs,
             center=np.asarray(center, float),
             scale=np.asarray(scale, float),

@@ -63,6 +63,9 @@ def _registered(env: EnvConfig) -> Problem:
         from fgdqn.problems.gym import gym_problem as make
     else:
         from fgdqn.problems.gymnax import gymnax_problem as make
+        from fgdqn.runtime import devices
+
+        devices()  # before gymnax starts JAX with other settings
     problem = make(env.id, env.kwargs)
     if env.deterministic and problem.mdp is not None and not problem.deterministic:
         raise Refusal(f"env.deterministic=true, but the model of {env.id} is random. Leave it out.")

@@ -13,6 +13,7 @@ from fgdqn.learning.indexing import put, rows
 from fgdqn.learning.transition import Transition
 from fgdqn.running.sources import Source
 from fgdqn.running.streams import draw, draw_steps
+from fgdqn.runtime import OPTIONS
 
 LONGEST_CHUNK = 16_384
 BLOCK_WORDS = 4096  # random words drawn at once: enough to fill the vectors, few enough to stay in the cache
@@ -68,7 +69,7 @@ def snapshot(agent: Agent, state: State, steps: Array) -> Snapshot:
     return Snapshot(q, jnp.hstack([finite, estimate.loss, seen, state.largest_reward, theta[: 2 * (len(theta) == 2)]]))
 
 
-@partial(jax.jit, donate_argnames="state", static_argnames="episodic")
+@partial(jax.jit, donate_argnames="state", static_argnames="episodic", compiler_options=OPTIONS)
 def advance(
     agent: Agent, source: Source, seed: Array, state: State, span: Array, episodic: bool
 ) -> tuple[State, Snapshot, Array | None]:

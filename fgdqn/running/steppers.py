@@ -16,6 +16,7 @@ from fgdqn.running import loop
 from fgdqn.running.evaluation import play
 from fgdqn.running.sources import Source
 from fgdqn.running.streams import draw, host_seed
+from fgdqn.runtime import OPTIONS
 
 Episodes = list[tuple[int, float]]  # the step at which each ended, and its return
 
@@ -68,7 +69,7 @@ def _choose(agent: Agent, seed: Array, state: loop.State, observation: Array, n:
     return state._replace(source=agent.act(state.learner, last, observation, n, bits))
 
 
-@partial(jax.jit, donate_argnames="state")
+@partial(jax.jit, donate_argnames="state", compiler_options=OPTIONS)
 def _turn(agent: Agent, seed: Array, state: loop.State, message: Array) -> loop.State:
     """Learn from step n, then choose the next action. One array in, since each argument costs microseconds."""
     n, fresh = message[:2]

@@ -1,0 +1,72 @@
+"""A dense layer that is quick on a CPU at the sizes of small networks.
+
+A matrix library spends longer on setting up a small product than on computing it. Written out term by term, the
+product becomes one vectorised kernel together with its bias and activation. `axis` is where the features lie.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+MOST_TERMS = 32
+MOST_ENTRIES = 16_384  # of a factor that is read again for each row, and so must stay in a near cache
+CHAIN = 8  # additions that wait for each other
+
+stored = lax.optimization_barrier  # else XLA computes the value again inside each kernel that reads it
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def affine(kernel: Array, bias: Array, x: Array, axis: int) -> Array:
+    """It has no forward-mode derivative."""
+    return _product(kernel.T, x) + bias[:, None] if axis == 0 else _product(x, kernel) + bias
+
+
+def _backward(axis: int, saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array, Array]:
+    kernel, x = saved
+    slope = stored(slope)
+    if axis == 0:
+        return x @ slope.T, slope.sum(1), _product(kernel, slope)
+    if slope.shape[1] == 1:
+        return stored(_product(slope.T, x)).T, slope.sum(0), slope * kernel.T
+    if len(kernel) > MOST_TERMS:
+        return stored(_product(laid_out(x.T), slope)), slope.sum(0), slope @ kernel.T
+    both = stored(_product(laid_out(jnp.vstack([x.T, jnp.ones(len(x))])), slope))  # the bias is a weight on ones
+    return both[:-1], both[-1], slope @ kernel.T
+
+
+affine.defvjp(lambda kernel, bias, x, axis: (affine(kernel, bias, x, axis), (kernel, x)), _backward)
+
+
+@jax.custom_jvp
+def relu(x: Array) -> Array:
+    """Its derivative comes from its output, so the input need not be kept."""
+    return stored(jnp.maximum(x, 0))
+
+
+@relu.defjvp
+def _relu_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    y = relu(*primals)
+    return y, jnp.where(y > 0, tangents[0], 0)
+
+
+def laid_out(x: Array) -> Array:
+    """Stored row by row, even if it is a transpose."""
+    return stored(x.ravel()).reshape(x.shape)
+
+
+def _product(a: Array, b: Array) -> Array:
+    if len(b) <= MOST_TERMS and (b.size <= MOST_ENTRIES or len(a) == 1):
+        return _terms(a, b, range(len(b)))
+    if b.shape[1] == 1:
+        return (a @ b[:, 0])[:, None]
+    return (laid_out(a) if a.size <= MOST_ENTRIES else a) @ b  # a transposed factor takes a slower path
+
+
+def _terms(a: Array, b: Array, ks: range) -> Array:
+    """The sum over ks of a[:, k] b[k, :]."""
+    if len(ks) > 1:
+        cut = len(ks) // 2 if len(ks) > CHAIN else -1
+        return lax.add(_terms(a, b, ks[:cut]), _terms(a, b, ks[cut:]))
+    return lax.mul(lax.index_in_dim(a, ks[0], 1), lax.index_in_dim(b, ks[0], 0))
