@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fgdqn.claims.measures import TooLittle
 from fgdqn.claims.rules import Finding, Optimal, Rule, Runs, Side
@@ -36,7 +36,7 @@ class Experiment:
     sides: tuple[Side, ...]
     claims: tuple[Claim, ...]
     panels: tuple[str, ...]  # of its figure: metrics, or the names in figures.SPECIAL
-    arms: tuple[Literal["paper", "tuned", "default"], ...] = ("paper", "tuned")
+    arms: tuple[str, ...] = ("paper", "tuned")
 
     def folder(self, out: Path, arm: str) -> Path:
         return out / self.name / arm

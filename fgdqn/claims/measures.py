@@ -71,7 +71,7 @@ def mean_hamming(first: int, last: int) -> Measure:
 
 def fluctuates(first: int, last: int) -> Measure:
     words = f"changes its policy at least twice over steps {first:,} to {last:,}"
-    return Measure(words, each(lambda seed: np.count_nonzero(during(seed, "policy_changes", first, last)) >= 2))
+    return Measure(words, each(lambda seed: (during(seed, "policy_changes", first, last) > 0).sum() >= 2))
 
 
 def mean_return(first: int, last: int) -> Measure:

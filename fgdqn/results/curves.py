@@ -77,7 +77,7 @@ def draw_curves(
         figure.set_size_inches(width, top)
         for left, bottom, name, group, colours in panels:
             box = ((left + 0.6) / width, 1 - (bottom - 0.45) / top, (PANEL[0] - 0.8) / width, (PANEL[1] - 0.75) / top)
-            _panel(figure.add_axes(box), name, group, colours)
+            draw_panel(figure.add_axes(box), name, group, colours)
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
             figure.savefig(path, dpi=130)
@@ -124,7 +124,7 @@ def _heading(
     return top
 
 
-def _panel(axes: Axes, name: str, group: list[Setting], colours: dict[Setting, str]) -> None:
+def draw_panel(axes: Axes, name: str, group: list[Setting], colours: dict[Setting, str]) -> None:
     metric = describe(name)
     curves = {seed: _curve(seed, name) for setting in group for seed in setting.seeds}
     curves = {seed: curve for seed, curve in curves.items() if len(curve[0])}

@@ -20,10 +20,12 @@ from fgdqn.results.settings import Results, Setting, load_results
 from fgdqn.results.statistics import Estimate
 from fgdqn.results.tables import Cell, Measured, Row, Table, cell_parts, choices, final_table, policy_table
 
+Picture = dict[str, str]
+
 MOST_PROBLEMS = 24  # a figure takes about a second
 MOST_STATES = 50
 MOST_SEEDS = 100
-CLAIM_FIELDS = ("name", "claim", "published", "measured", "verdict")
+CLAIM_FIELDS = ("name", "claim", "published", "measured", "verdict", "rule", "departures")
 
 
 def write_report(folders: Iterable[Path | str], out: Path | str, claims: Sequence[Mapping[str, Any]] = ()) -> Path:
@@ -31,10 +33,14 @@ def write_report(folders: Iterable[Path | str], out: Path | str, claims: Sequenc
     return render_report(load_results(folders), Path(out), claims)
 
 
-def render_report(results: Results, out: Path, claims: Sequence[Mapping[str, Any]] = ()) -> Path:
+def render_report(
+    results: Results, out: Path, claims: Sequence[Mapping[str, Any]] = (), pictures: Mapping[str, str] | None = None
+) -> Path:
+    """`pictures` go with the claims: for each PNG and PDF already in `out`, its path without a suffix, and a title."""
     settings = results.settings
+    fields = [name for name in CLAIM_FIELDS if any(claim.get(name) not in (None, "") for claim in claims)]
     tables = {
-        "claims": Table([{name: _as_text(claim.get(name)) for name in CLAIM_FIELDS} for claim in claims]),
+        "claims": Table([{name: _as_text(claim.get(name)) for name in fields} for claim in claims]),
         "final": final_table(results, settings),
         "differences": differences_table(results),
         "questions": questions_table(results),
@@ -49,7 +55,8 @@ def render_report(results: Results, out: Path, claims: Sequence[Mapping[str, Any
             if table.rows:
                 write_csv(table, out / "tables" / f"{name}.csv")
                 write_latex(table, out / "tables" / f"{name}.tex")
-        page.write_text(_html(results, tables, _figures(results, out)), encoding="utf-8")
+        given = [_embedded(out, stem, title) for stem, title in (pictures or {}).items()]
+        page.write_text(_html(results, tables, _figures(results, out), given), encoding="utf-8")
     except OSError as error:
         raise Refusal(f"Cannot write the report to {out}: {error.strerror}. Choose another with --out.") from None
     return page
@@ -65,18 +72,21 @@ def _make_room(out: Path, table_names: Iterable[str]) -> None:
     (out / "tables").mkdir(parents=True, exist_ok=True)
 
 
-def _figures(results: Results, out: Path) -> list[dict[str, str]]:
+def _figures(results: Results, out: Path) -> list[Picture]:
     figures = []
     for index, group in enumerate(results.problems[:MOST_PROBLEMS]):
         stem = f"figures/curves-{index + 1}"
         png, pdf = out / f"{stem}.png", out / f"{stem}.pdf"
         if draw_curves(results, [group], [png, pdf], most_panels=6, columns=3):
-            data = base64.b64encode(png.read_bytes()).decode()
-            figures.append({"stem": stem, "problem": results.problem_label(group[0]), "data": data})
+            figures.append(_embedded(out, stem, f"Learning curves on {results.problem_label(group[0])}"))
     return figures
 
 
-def _html(results: Results, tables: dict[str, Table], figures: list[dict[str, str]]) -> str:
+def _embedded(out: Path, stem: str, title: str) -> Picture:
+    return {"stem": stem, "title": title, "data": base64.b64encode((out / f"{stem}.png").read_bytes()).decode()}
+
+
+def _html(results: Results, tables: dict[str, Table], figures: list[Picture], given: list[Picture]) -> str:
     environment = Environment(
         loader=PackageLoader("fgdqn.results"),
         autoescape=True,
@@ -106,6 +116,7 @@ def _html(results: Results, tables: dict[str, Table], figures: list[dict[str, st
         results=results,
         tables=tables,
         figures=figures,
+        claim_figures=given,
         notes=notes,
         details=details,
         meanings={name: METRICS[name].meaning for name in final_names(results.settings) if name in METRICS},

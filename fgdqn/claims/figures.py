@@ -1,0 +1,97 @@
+"""An experiment's figure, laid out as its source's is: a column for each panel, and a row for each arm."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from fgdqn.claims.experiment import Experiment
+from fgdqn.claims.rules import Runs, Side
+from fgdqn.results.curves import COLOURS, GREY, RETURNS, STYLE, curve_names, draw_panel
+from fgdqn.results.questions import OUTCOMES, outcome
+
+Colours = Mapping[Side, str]
+
+EPISODES = 1000  # as far as the paper's figure 5 goes
+WINDOW = 100  # episodes in its moving average
+ARM_TITLES = {"paper": "As published", "tuned": "Both sides equally tuned"}
+
+
+def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path) -> bool:
+    """Saves a PNG and a PDF. False, with nothing drawn, unless every seed has ended."""
+    for runs in arms.values():
+        if len(runs) < len(experiment.sides) or any(setting.having("interrupted") for setting in runs.values()):
+            return False
+    colours = dict(zip(experiment.sides, COLOURS, strict=False))
+    with rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure((8, 0.7 + 2.6 * len(arms)), layout="constrained")
+        figure.suptitle(experiment.title, x=0.01, ha="left", weight="bold")
+        grid = figure.subplots(len(arms), len(experiment.panels), squeeze=False)
+        for row, (arm, runs) in zip(grid, arms.items(), strict=True):
+            for axes, panel in zip(row, experiment.panels, strict=True):
+                if panel in SPECIAL:
+                    SPECIAL[panel](axes, runs, colours)
+                else:
+                    _curves(axes, runs, colours, panel)
+            row[0].set_ylabel(ARM_TITLES.get(arm, row[0].get_ylabel()), weight="bold" if arm in ARM_TITLES else None)
+        keys = [Line2D([], [], color=colour, lw=2, label=side.name) for side, colour in colours.items()]
+        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+        stem.parent.mkdir(exist_ok=True)
+        for suffix in (".png", ".pdf"):
+            figure.savefig(stem.with_suffix(suffix), dpi=130)
+    return True
+
+
+def _curves(axes: Axes, runs: Runs, colours: Colours, name: str) -> None:
+    settings = [runs[side] for side in colours]
+    if name in curve_names(settings):
+        draw_panel(axes, name, settings, dict(zip(settings, colours.values(), strict=True)))
+
+
+def _mean_run(axes: Axes, runs: Runs, colours: Colours) -> None:
+    _curves(axes, runs, colours, RETURNS)
+    axes.set_xlim(0, min(EPISODES, axes.get_xlim()[1]))
+
+
+def _typical_run(axes: Axes, runs: Runs, colours: Colours) -> None:
+    """Typical is the seed with the median mean return, so that nobody picks it."""
+    for side, colour in colours.items():
+        played = [seed.episodes["return"][:EPISODES] for seed in runs[side].seeds if seed.episodes]
+        if played:
+            returns = sorted(played, key=np.mean)[len(played) // 2]
+            episodes = np.arange(1, len(returns) + 1)
+            moving = np.convolve(returns, np.ones(WINDOW))[: len(returns)] / episodes.clip(max=WINDOW)
+            axes.plot(episodes, returns, ".", color=colour, ms=2, mew=0, alpha=0.5)
+            axes.plot(episodes, moving, color=colour, lw=1.6, zorder=3)
+    axes.set(title=f"the median seed's returns, and their mean of {WINDOW}", xlabel="episode")
+
+
+def _outcomes(axes: Axes, runs: Runs, colours: Colours) -> None:
+    width = 0.8 / len(colours)
+    for index, (side, colour) in enumerate(colours.items()):
+        counts = Counter(map(outcome, runs[side].seeds))
+        places = np.arange(len(OUTCOMES)) - 0.4 + width * (index + 0.5)
+        axes.bar_label(axes.bar(places, [counts[label] for label in OUTCOMES], width, color=colour), size=6)
+    axes.margins(y=0.1)
+    axes.set(title="seeds by how they ended", xticks=range(len(OUTCOMES)), xticklabels=OUTCOMES)
+
+
+def _first_against_last(axes: Axes, runs: Runs, colours: Colours) -> None:
+    for side, colour in colours.items():
+        regrets = [seed.curve("start_regret")[1][[0, -1]] for seed in runs[side].having("finished")]
+        axes.plot(*np.reshape(regrets, (-1, 2)).T, "o", color=colour, ms=2.5, mew=0, alpha=0.7)
+    axes.axline((0, 0), slope=1, color=GREY, lw=1, zorder=0)
+    axes.set(title="above the line, learning made it worse", xlabel="first regret", ylabel="last regret")
+
+
+SPECIAL: dict[str, Callable[[Axes, Runs, Colours], None]] = {
+    "typical run": _typical_run,
+    "mean run": _mean_run,
+    "outcomes": _outcomes,
+    "first against last": _first_against_last,
+}
