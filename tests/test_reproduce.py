@@ -26,12 +26,13 @@ def test_each_config_gives_every_side_the_same_problem_and_budget(name):
         configs = jobs(f"experiment={name}", *ARMS[arm])
         fitting = [side for config in configs for side in experiment.sides if side.fits(flatten(config.as_dict()))]
         assert tuple(fitting) == experiment.sides
+        assert {c.preset for c in configs} == {arm if (ROOT / f"conf/preset/{arm}.yaml").exists() else None}
         budgets |= {(c.env.model_dump_json(), c.gamma, c.steps, c.seed, c.seeds, c.batch_size) for c in configs}
     assert len(budgets) == 1
 
 
 def test_the_command_line_narrows_an_experiment():
-    (config,) = jobs("experiment=fig2", "agent=fg", "steps=500")
+    (config,) = jobs("experiment=fig2", "preset=paper", "agent=fg", "steps=500")
     assert (config.steps, config.seeds, config.gamma, config.env.p, config.preset) == (500, 10, 0.95, 0.01, "paper")
 
 

@@ -2,7 +2,6 @@
 # Figure 1 of the FG-DQN paper: the forest with a low discount.
 defaults:
   - override /env: forest
-  - override /preset: paper
 
 experiment: fig1
 env:

@@ -2,7 +2,6 @@
 # Figure 2 of the FG-DQN paper: the forest with a high discount.
 defaults:
   - override /env: forest
-  - override /preset: paper
 
 experiment: fig2
 env:

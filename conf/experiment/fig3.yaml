@@ -2,7 +2,6 @@
 # Figure 3 of the FG-DQN paper: conditional replay against double sampling, with partial fires.
 defaults:
   - override /env: forest_partial
-  - override /preset: paper
 
 experiment: fig3
 env:

@@ -2,7 +2,6 @@
 # Figure 5 of the FG-DQN paper: CartPole-v0.
 defaults:
   - override /env: cartpole
-  - override /preset: paper
 
 experiment: fig5
 gamma: 0.99

@@ -2,7 +2,6 @@
 # The full gradient with three means of the TD error, eqs. (19), (27) and (28), on figure 3's problem.
 defaults:
   - override /env: forest_partial
-  - override /preset: paper
 
 experiment: replay_bias
 env:

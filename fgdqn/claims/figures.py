@@ -39,6 +39,8 @@ def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path) -> bool:
                 else:
                     _curves(axes, runs, colours, panel)
             row[0].set_ylabel(ARM_TITLES.get(arm, row[0].get_ylabel()), weight="bold" if arm in ARM_TITLES else None)
+            lost = [f"{side.name}: {n} diverged" for side in colours if (n := len(runs[side].having("diverged")))]
+            row[-1].text(0.98, 0.04, "\n".join(lost), ha="right", transform=row[-1].transAxes)
         keys = [Line2D([], [], color=colour, lw=2, label=side.name) for side, colour in colours.items()]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
         stem.parent.mkdir(exist_ok=True)
