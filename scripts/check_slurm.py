@@ -19,6 +19,11 @@ from fgdqn.running.launcher import MARKER
 FGDQN = [sys.executable, "-m", "fgdqn"]
 SWEEP = ["-m", "agent=fg,dqn", "env=forest", "gamma=0.8,0.95", "env.p=0.05,0.01", "seed=range(10)", *sys.argv[1:]]
 SLURM = ["hydra/launcher=submitit_slurm", "hydra.launcher.cpus_per_task=1"]
+FATES = [
+    ["scancel --signal=KILL {}", "scontrol requeue {}"],  # no time to save
+    ["scancel --signal=USR2 {}.0"],  # the warning before a timeout; only a step takes it while other tasks wait
+    ["scontrol requeue {}"],  # as in pre-emption: SIGTERM
+]
 
 
 def run(*command: str) -> str:
@@ -43,18 +48,12 @@ def disturb(root: Path) -> None:
     """The first three tasks each meet one fate in the middle of a job. A task has ten of them."""
     await_((root / MARKER).exists)
     array = (root / MARKER).read_text()
-    for index, commands in enumerate(
-        [
-            [["scancel", "--signal=KILL"], ["scontrol", "requeue"]],  # no time to save
-            [["scancel", "--signal=USR2"]],  # the warning before a timeout
-            [["scontrol", "requeue"]],  # pre-emption: SIGTERM
-        ]
-    ):
+    for index, commands in enumerate(FATES):
         task, jobs = f"{array}_{index}", [root / str(10 * index + k) for k in range(10)]
         await_(lambda jobs=jobs: any(map(is_half_done, jobs)))
         for command in commands:
-            print(*command, task, flush=True)
-            run(*command, task)
+            print(line := command.format(task), flush=True)
+            run(*line.split())
             await_(lambda task=task: "RUNNING" not in run("squeue", "--noheader", "--format=%T", f"--jobs={task}"))
     for index in range(3):
         await_(lambda index=index: "Restarts=1" in run("scontrol", "show", "job", f"{array}_{index}"))

@@ -97,8 +97,8 @@ class Array:
         folders = [[job.folder.absolute() for job in members] for members in self._groups]
         try:
             self.tasks = launcher.executor().map_array(Task(), [root.absolute()] * len(folders), folders)
-        except (FailedJobError, FailedSubmissionError) as error:
-            raise OSError(f"Slurm did not take the jobs: {' '.join(str(error).split())}") from None
+        except (FailedJobError, FailedSubmissionError) as error:  # submitit has shown what sbatch said
+            raise OSError("Slurm did not take the jobs. Check the hydra.launcher settings.") from error
         self.id = self.tasks[0].job_id.partition("_")[0]
         if self.slurm:
             with replacing(root / MARKER) as file:

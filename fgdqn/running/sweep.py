@@ -14,11 +14,12 @@ from typing import Any
 
 import jax
 
+from fgdqn import runtime
 from fgdqn.config.job import Job, Plan
 from fgdqn.errors import Refusal
 from fgdqn.results.folder import check_unused, locked, write_hydra_files, write_json
 from fgdqn.results.load import FORMAT
-from fgdqn.running import memory, runtime
+from fgdqn.running import memory
 from fgdqn.running.launcher import Launcher
 from fgdqn.running.open_job import OpenJob, write_summary
 

@@ -1,0 +1,37 @@
+"""Folders that an earlier version wrote. If a test here fails, mend the reader and leave the folders as they are."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sweeping import run, statuses
+
+import fgdqn
+from fgdqn.results.load import FORMAT, find_jobs
+
+STORES = [Path(__file__).parent / f"format-{number}" for number in range(1, FORMAT + 1)]
+
+
+@pytest.mark.parametrize("store", STORES, ids=lambda store: store.name)
+def test_stored_runs_are_reported_and_evaluated(store, tmp_path, capsys):
+    copy = shutil.copytree(store, tmp_path / "copy")
+    assert len(fgdqn.load(copy).final()) == 3
+    assert run(capsys, "report", copy, "--out", tmp_path / "report")[0] == 0
+    assert "CartPole-v1" in (tmp_path / "report" / "report.html").read_text()
+    assert run(capsys, "evaluate", copy / "cartpole")[0] == 0
+
+
+@pytest.mark.parametrize("name", ["forest", "cartpole", "host"])
+@pytest.mark.parametrize("store", STORES, ids=lambda store: store.name)
+def test_stored_runs_go_on_as_they_would_have(store, name, tmp_path):
+    """Up to rounding, which differs between processors and versions of JAX."""
+    copy = shutil.copytree(store / name, tmp_path / name)
+    (job,), expected = find_jobs(copy), json.loads((store / "expected.json").read_text())[name]
+    logs = {path: path.read_bytes() for path in job.glob("*.csv")}
+    np.testing.assert_allclose(fgdqn.load_policy(copy).q(expected["observation"]), expected["q"], rtol=1e-4)
+    fgdqn.resume(copy, "steps=160")
+    np.testing.assert_allclose(fgdqn.load_policy(copy).q(expected["observation"]), expected["q_at_160"], rtol=1e-3)
+    assert statuses(job) == ["finished"]
+    assert all(path.read_bytes().startswith(rows) and path.read_bytes() != rows for path, rows in logs.items())
