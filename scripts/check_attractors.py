@@ -3,13 +3,15 @@
     python scripts/check_attractors.py [--mdps 200] [overrides, such as agent=fg env.features=3]
 
 One run on each MDP starts at random and should end at a listed attractor. One run for each attractor starts beside it
-and should stay. Runs that miss are repeated with smaller steps, to tell noise from a fault of the analysis.
+and should stay. Runs that miss are repeated with smaller steps, and then with idealised replay, to find the cause.
 Exits with 1 if under 95% of the bounded runs end at an attractor, or of the runs beside one stay.
 """
 
 import argparse
+import math
 import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,6 +36,7 @@ SETTINGS = (
 TOLERANCE = 0.05  # times the attractor's length, or 1 if that is more
 BESIDE = 0.002  # how far from a rest point a run starts, relative to its size: some basins reach less than 1%
 STAYING_STEP = 0.02  # of the usual step size, for runs that start there
+LONGER = 20
 TARGET = 0.95
 
 Entry = dict[str, Any]
@@ -53,8 +56,18 @@ class Trial:
         changes = {"optimizer": optimizer, "network": network, "steps": steps, "log_every": steps, "eval_every": steps}
         return replace(self, job=replace(self.job, config=config.model_copy(update=changes)))
 
+    def idealised(self) -> "Trial":
+        """With pairs from the stationary law, as the theory assumes. Only epsilon-greedy's law ever changes."""
+        config = self.job.config
+        sampling = "stationary" if config.behavior.name == "epsilon_greedy" else config.replay.sampling
+        replay = config.replay.model_copy(update={"sampling": sampling})
+        return replace(self, job=replace(self.job, config=config.model_copy(update={"replay": replay})))
 
-def train(trials: list[Trial]) -> list[Entry]:
+
+Result = tuple[Trial, Entry]  # with its run
+
+
+def train(trials: list[Trial]) -> list[Result]:
     if not trials:
         return []
     with TemporaryDirectory() as scratch:
@@ -62,42 +75,46 @@ def train(trials: list[Trial]) -> list[Entry]:
         with created(Plan(Path(scratch), jobs)):
             for error in run_jobs(jobs, Event()).values():
                 raise error
-        return [read_summary(job.folder)["runs"][0] for job in jobs]
+        return [(trial, read_summary(job.folder)["runs"][0]) for trial, job in zip(trials, jobs, strict=True)]
 
 
-def arrived(run: Entry, attractors: list[Entry]) -> bool:
+def arrived(trial: Trial, run: Entry) -> bool:
     return run["status"] == "finished" and any(
         run["policy"] in attractor["policies"]
-        and np.linalg.norm(np.subtract(run["theta"], attractor["theta"]))
-        <= TOLERANCE * max(1, np.linalg.norm(attractor["theta"]))
-        for attractor in attractors
+        and math.dist(run["theta"], attractor["theta"]) <= TOLERANCE * max(1, math.hypot(*attractor["theta"]))
+        for attractor in trial.attractors
     )
 
 
-def explain(missed: list[tuple[Trial, Entry]], pace: float, length: int) -> None:
-    """Repeat each run with `pace` times the step size and `length` times the steps."""
-    trials = [trial.changed(pace, length) for trial, _ in missed]
-    causes: dict[str, list[int]] = {}
-    for trial, run in zip(trials, train(trials), strict=True):
-        analysis = trial.analysis
-        if arrived(run, trial.attractors):
-            cause = f"end there with {pace:g} times the step size and {length} times the steps"
-        elif run["status"] != "finished":
-            cause = "diverge"
-        else:
-            end = np.array([run["theta"]]) @ analysis.basis
-            (fate,), _ = destinations(analysis.field, list(analysis.rests), end)
-            cause = "are on a cycle, which the analysis also finds" if fate == UNSETTLED else "still miss"
-        causes.setdefault(cause, []).append(trial.job.config.seed)
-    for cause, seeds in causes.items():
-        print(f"  {len(seeds)} {cause}: MDPs {', '.join(map(str, seeds))}")
+def on_cycle(trial: Trial, run: Entry) -> bool:
+    analysis = trial.analysis
+    if run["status"] != "finished":
+        return False
+    (fate,), _ = destinations(analysis.field, list(analysis.rests), np.array([run["theta"]]) @ analysis.basis)
+    return bool(fate == UNSETTLED)
 
 
-def check(name: str, trials: list[Trial], runs: list[Entry], pace: float, length: int) -> bool:
-    missed = [(trial, run) for trial, run in zip(trials, runs, strict=True) if not arrived(run, trial.attractors)]
-    print(f"{name}: {len(trials) - len(missed)} of {len(trials)}")
-    explain(missed, pace, length)
-    return len(missed) <= (1 - TARGET) * len(trials)
+def set_aside(cause: str, results: list[Result], applies: Callable[[Trial, Entry], bool]) -> list[Trial]:
+    """Print the MDPs to which a cause applies, and return the other trials."""
+    verdicts = [(trial, applies(trial, run)) for trial, run in results]
+    if seeds := [str(trial.job.config.seed) for trial, verdict in verdicts if verdict]:
+        print(f"  {len(seeds)} {cause}: MDPs {', '.join(seeds)}")
+    return [trial for trial, verdict in verdicts if not verdict]
+
+
+def check(name: str, results: list[Result], pace: float) -> bool:
+    """Runs that miss are repeated with `pace` times the step size."""
+    missed = [result for result in results if not arrived(*result)]
+    print(f"{name}: {len(results) - len(missed)} of {len(results)}")
+    left = set_aside("are on a cycle, which the analysis also finds", missed, on_cycle)
+    slower = [trial.changed(pace, LONGER) for trial in left]
+    left = set_aside(
+        f"end there with {pace:g} times the step size and {LONGER} times the steps", train(slower), arrived
+    )
+    left = set_aside("end there with replay=stationary as well", train([trial.idealised() for trial in left]), arrived)
+    if left:
+        print(f"  {len(left)} still miss: MDPs {', '.join(str(trial.job.config.seed) for trial in left)}")
+    return len(missed) <= (1 - TARGET) * len(results)
 
 
 def main() -> int:
@@ -127,14 +144,13 @@ def main() -> int:
 
     kinds = Counter(trial.attractors[0]["kind"] for trial in beside)
     print(f"{args.mdps} MDPs with {kinds['point']} point and {kinds['sliding']} sliding attractors")
-    bounded = [(trial, run) for trial, run in zip(free, train(free), strict=True) if run["status"] == "finished"]
-    trials, runs = [trial for trial, _ in bounded], [run for _, run in bounded]
+    bounded = [(trial, run) for trial, run in train(free) if run["status"] == "finished"]
     print(f"Runs that diverge: {len(free) - len(bounded)}")
-    chance = sum(arrived(run, trials[k - 1].attractors) for k, run in enumerate(runs))
-    print(f"Control, runs that match an attractor of another MDP: {chance}")
-    ended = check("Bounded runs that end at a listed attractor", trials, runs, 0.5, 20)
-    stayed = check("Runs that stay at the attractor beside which they start", beside, train(beside), 0.05, 20)
-    chance = sum(arrived(run, trial.attractors) for trial, run in zip(unstable, train(unstable), strict=True))
+    ended = check("Bounded runs that end at a listed attractor", bounded, 0.5)
+    stayed = check("Runs that stay at the attractor beside which they start", train(beside), 0.05)
+    chance = sum(arrived(bounded[k - 1][0], run) for k, (_, run) in enumerate(bounded))
+    print(f"Control, runs that match an attractor of another MDP: {chance} of {len(bounded)}")
+    chance = sum(arrived(*result) for result in train(unstable))
     print(f"Control, runs that stay beside a saddle or a repelling point: {chance} of {len(unstable)}")
     return 0 if ended and stayed else 1
 

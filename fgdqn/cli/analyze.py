@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 from threading import Event
 
 import numpy as np
-from rich.console import Console
 
+from fgdqn.cli.display import print_table, terminal
 from fgdqn.config.compose import Composer
 from fgdqn.config.fit import is_biased
 from fgdqn.config.job import Job, Plan
@@ -39,8 +39,6 @@ def main(argv: list[str]) -> int:
 
 
 def _deliver(job: Job, analysis: Analysis) -> None:
-    from fgdqn.cli.display import _print_table as print_table
-
     config, mdp = job.config, job.problem.mdp
     assert mdp
     found = findings(analysis, mdp, config.gamma)
@@ -49,13 +47,14 @@ def _deliver(job: Job, analysis: Analysis) -> None:
         "unique_stationary_law": True,  # or the analysis has refused
         "vanishing_step_sizes": step_sizes_vanish(config),
     }
-    found["notes"] = [*failed_assumptions(found), *departures(config)]
+    slides = any(attractor["kind"] == "sliding" for attractor in found["attractors"])
+    found["notes"] = [*failed_assumptions(found), *departures(config, slides)]
     found |= {"state_names": mdp.state_names, "action_names": mdp.action_names}
     job.folder.mkdir(parents=True, exist_ok=True)
     write_json(job.folder / "analysis.json", {"format": FORMAT} | found | {"config": config.as_dict()})
     write_hydra_files(job.folder, config.as_dict(), job.arguments)
 
-    console, title = Console(markup=False, emoji=False, highlight=False), _title(job)
+    console, title = terminal(), _title(job)
     console.print(printable(title), style="bold", soft_wrap=True)
     cones = len(found["cones"])
     console.print(f"{cones:,} {'policies are' if cones > 1 else 'policy is'} greedy for some theta.")

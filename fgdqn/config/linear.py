@@ -32,6 +32,7 @@ def analyze_config(config: Config, problem: Problem) -> Analysis:
         features = mdp.features
         check_size(mdp, features.shape[2])
         starts = network.init_range * np.random.default_rng(0).uniform(-1, 1, (STARTS, features.shape[2]))
+        starts = starts if network.init_range else starts[:1]
     return analyze(mdp, features, _learner(config, problem), starts)
 
 
@@ -77,8 +78,8 @@ def step_sizes_vanish(config: Config) -> bool:
     return config.optimizer.schedule == "robbins_monro"
 
 
-def departures(config: Config) -> Iterator[str]:
-    """Why training with this config may end somewhere that the analysis does not list."""
+def departures(config: Config, slides: bool) -> Iterator[str]:
+    """Why training may end somewhere that the analysis does not list. `slides`: it lists a sliding attractor."""
     optimizer, replay, behavior = config.optimizer, config.replay, config.behavior
     if optimizer.name != "sgd":
         yield (
@@ -97,5 +98,10 @@ def departures(config: Config) -> Iterator[str]:
     if behavior.name == "epsilon_greedy" and replay.sampling == "uniform":
         yield (
             "A replay buffer keeps the data of earlier policies, so training lags behind this field. "
-            "replay.sampling=latest and replay=stationary do not."
+            "replay=stationary does not."
+        )
+    if behavior.name == "epsilon_greedy" and replay.sampling == "latest" and slides:
+        yield (
+            "While sliding, the policy switches faster than the states mix, which can shift the end along its wall. "
+            "replay=stationary removes that shift."
         )

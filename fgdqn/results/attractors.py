@@ -63,8 +63,8 @@ def _policy_rows(rest: Findings) -> list[Row]:
 
 
 def statements(findings: Findings) -> Iterator[str]:
-    """What else was found, each saying whether it is proved."""
-    others, simple = findings["other_rest_points"], findings["rank"] <= 2 or len(findings["cones"]) <= 2
+    """What was found beside the attractors, and how much of it all is proved."""
+    others = findings["other_rest_points"]
     if not findings["attractors"]:
         yield "No attractor was found."
     if findings["diverged"]:
@@ -77,26 +77,23 @@ def statements(findings: Findings) -> Iterator[str]:
         yield f"Other rest points: {listing(places, 5, '; ')}."
     if any(len(rest["exits"]) > 1 and rest["stability"] == "saddle" for rest in others):
         yield "The origin has several exits and noise chooses among them, so basins fed through it are rough."
+    yield from _certainty(findings)
 
-    proved = [
-        "the list holds every attractor" + ("" if simple else " inside a cone or on a single wall") + " (cycles aside)"
-    ] * _complete(findings)
-    proved += {True: ["no path diverges"], False: ["some paths diverge"], None: []}[findings["bounded"]]
+
+def _certainty(findings: Findings) -> Iterator[str]:
+    simple = findings["rank"] <= 2 or len(findings["cones"]) <= 2  # walls meet at the origin, if at all
+    starred = [attractor for attractor in findings["attractors"] if not attractor["proved"]]
+    undecided = starred + [rest for rest in findings["other_rest_points"] if rest["stability"] == "undecided"]
+
+    proved = {True: ["no path diverges"], False: ["some paths diverge"], None: []}[findings["bounded"]]
+    if not findings["singular_cones"] and not any(simple or len(rest["policies"]) <= 2 for rest in undecided):
+        proved.insert(0, f"every attracting point {'' if simple else 'inside a cone or on a single wall '}is listed")
     if proved:
         yield f"Proved by algebra: {', and '.join(proved)}."
-    integrated = ["basins", "cycles"] + ["divergence"] * (findings["bounded"] is None)
-    if not all(attractor["proved"] for attractor in findings["attractors"]):
-        integrated.append("the attractors marked *")
+    integrated = ["the attractors marked *"] * bool(starred) + ["the basins", "whether paths cycle"]
+    diverge = " or diverge" * (findings["bounded"] is None)
     missed = "" if simple else " Attractors where several walls meet may have been missed."
-    yield f"Found only by integration: {', '.join(integrated)}.{missed}"
-
-
-def _complete(findings: Findings) -> bool:
-    """Whether algebra decided every rest point that it is meant to."""
-    undecided = [rest for rest in findings["other_rest_points"] if rest["stability"] == "undecided"]
-    undecided += [attractor for attractor in findings["attractors"] if not attractor["proved"]]
-    simple = [rest for rest in undecided if findings["rank"] <= 2 or len(rest["policies"]) <= 2]
-    return not findings["singular_cones"] and not simple
+    yield f"Found only by integration: {', '.join(integrated)}{diverge}.{missed}"
 
 
 def _starts(findings: Findings, fate: str) -> str:

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from fgdqn.results.attractors import Findings, policy_text, share_text, verdict
-from fgdqn.results.curves import COLOURS, STYLE
+from fgdqn.results.curves import STYLE
 from fgdqn.results.labels import printable
 from fgdqn.results.tables import number
 from fgdqn.theory.inclusion.analysis import Analysis, affordable, destinations
@@ -24,7 +24,7 @@ from fgdqn.theory.inclusion.flow import DIVERGED, UNSETTLED
 
 PIXELS, ARROWS = 100, 21  # along each axis
 OPTIMAL, PALE = "#A9E2BE", 0.62  # the colour of an optimal cone, and the share of white in a basin's
-BASINS = [COLOURS[k] for k in (0, 1, 3, 6, 5, 4)]  # no green, which means optimal
+BASINS = ["#0072B2", "#D55E00", "#CC79A7", "#5B3FB5", "#8C6D31", "#00A5B5"]  # no green, which means optimal
 FATES = {DIVERGED: ("diverged", "diverges", "#555555"), UNSETTLED: ("unsettled", "never settles", "#D4C400")}
 MARKERS = {"point": "o", "sliding": "D"}
 HALO = [withStroke(linewidth=2.5, foreground="white")]
@@ -61,6 +61,7 @@ def draw_portrait(analysis: Analysis, findings: Findings, paths: Sequence[np.nda
         ):
             _rest_points(axes, findings, numbered=corners is close)
             axes.set(xlim=corners[:, 0], ylim=corners[:, 1], xlabel="theta_0", ylabel="theta_1", title=name)
+            axes.ticklabel_format(scilimits=(-2, 4))
         _legends(left, right, findings, len(paths))
         figure.savefig(file, dpi=130)
 
@@ -90,7 +91,8 @@ def _cones(axes: Axes, analysis: Analysis, findings: Findings, window: np.ndarra
         fills.append(OPTIMAL if cone["optimal"] else colormaps["Greys"](0.02 + 0.33 * cone["regret"] / worst))
         if len(cones) <= 8 or (width > 0.5 and len(cone["policy"]) <= 6):
             _name_cone(axes, cone, rim[4], window)
-    axes.add_collection(PolyCollection(wedges, facecolors=fills, edgecolors="#777777", lw=min(0.7, 12 / len(cones))))
+    wall = min(0.7, 12 / len(cones)) if len(cones) > 1 else 0
+    axes.add_collection(PolyCollection(wedges, facecolors=fills, edgecolors="#777777", lw=wall))
 
 
 def _name_cone(axes: Axes, cone: Findings, middle: np.ndarray, window: np.ndarray) -> None:

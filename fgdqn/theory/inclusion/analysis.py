@@ -32,7 +32,7 @@ class Analysis:
 
 def check_size(mdp: FiniteMDP, features: int) -> None:
     for count, limit, what in (
-        (features, MAX_FEATURES, "features"),
+        (features, MAX_FEATURES, "features (a table has one for each pair)"),
         (len(mdp.live), MAX_STATES, "reachable states"),
         (len(mdp.live) * mdp.actions, MAX_PAIRS, "reachable state-action pairs"),
     ):
