@@ -1,0 +1,69 @@
+"""Networks of the sizes that people train, whose layers have derivatives written by hand.
+
+Differences in every parameter would take too long, so one update is checked along a few directions.
+"""
+
+import jax
+import numpy as np
+import pytest
+import reference
+from driving import ACTIONS, CENTER, GAMMA, PROBLEMS, SCALE, configure, experience, feed, first_theta
+
+from fgdqn.problems.catalog import describe
+from fgdqn.problems.problem import Problem
+
+
+def one_update(line, problem, steps):
+    """The agent, its first parameters, and the move that one full-gradient step of size 1 on all of `steps` makes."""
+    count = len(steps)
+    whole = f"replay.sampling=latest batch_size={count} replay.capacity={count} warmup={count} optimizer.lr=1"
+    agent, record = feed(f"agent=fg replay=uniform {whole} {line}", problem, steps)
+    return agent, first_theta(record), record.thetas[-1] - first_theta(record)
+
+
+def assert_descends(q, theta, move, steps, h, tolerance):
+    """`q` gives (transitions, actions). The directions are the move itself and noise, on each fifth of theta."""
+    x, u, r, y, ended = map(np.array, list(zip(*steps, strict=True))[:5])
+
+    def half_error(theta):
+        return np.mean((r + GAMMA * ~ended * q(theta, y).max(1) - q(theta, x)[np.arange(len(u)), u]) ** 2) / 2
+
+    for part in np.array_split(np.arange(len(theta)), 5):
+        for entries in (move[part], np.random.default_rng(0).normal(size=len(part))):
+            direction = np.zeros_like(theta)
+            direction[part] = entries / np.linalg.norm(entries)
+            slope = (half_error(theta + h * direction) - half_error(theta - h * direction)) / (2 * h)
+            assert -move @ direction == pytest.approx(slope, abs=tolerance * np.linalg.norm(move))
+
+
+def batched(q):
+    return lambda theta, observations: np.array([q(theta, x) for x in observations])
+
+
+@pytest.mark.parametrize(("hidden", "batch"), [([16, 32, 32], 128), ([64, 64], 24)])
+def test_a_deep_network(hidden, batch):
+    problem, steps = PROBLEMS["physics"], experience(PROBLEMS["physics"], batch)
+    _, theta, move = one_update(f"network.hidden={hidden}".replace(" ", ""), problem, steps)
+    q = reference.mlp(lambda x: (x - CENTER) / SCALE, [*hidden, ACTIONS], "relu")
+    assert_descends(batched(q), theta, move, steps, 1e-7, 1e-5)
+
+
+def test_the_papers_forest_network_takes_age_and_action():
+    line = "env=forest_partial network.normalize=false"
+    problem = describe(configure(line).env)
+    steps = [step._replace(x=n % 10) for n, step in enumerate(experience(problem, 25))]
+    _, theta, move = one_update(line, problem, steps)
+    value = reference.mlp(np.array, [2000, 1], "relu")
+    q = batched(lambda theta, x: [value(theta, (x, u))[0] for u in (0, 1)])
+    assert_descends(q, theta, move, steps, 1e-7, 1e-5)
+
+
+def test_a_convolution_with_layer_norm():
+    """Against differences of the agent's own Q, which is in float32 and so needs a smooth activation."""
+    problem, rng = Problem("images", ACTIONS, (6, 5, 2), deterministic=True), np.random.default_rng(0)
+    images = rng.normal(size=(32, 2, *problem.shape)).astype(np.float32)
+    steps = [step._replace(x=x, y=y) for step, (x, y) in zip(experience(problem, 32), images, strict=True)]
+    line = "env=gym env.id=probes:Screen-v0 network=conv network.activation=tanh network.layer_norm=true update_every=1"
+    agent, theta, move = one_update(line, problem, steps)
+    q = jax.jit(type(agent.q).__call__)
+    assert_descends(lambda theta, x: np.asarray(q(agent.q, theta, x), float).T, theta, move, steps, 1e-3, 2e-3)
