@@ -12,7 +12,7 @@ from typing import Any
 
 DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r"(<!-- verdicts: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-HEADINGS = {"paper": "As published", "tuned": "Equally tuned", "default": "Ours"}
+HEADINGS = {"paper": "Ours, as published", "tuned": "Ours, equally tuned", "default": "Ours"}
 
 
 def table(claims: list[dict[str, Any]]) -> str:

@@ -80,13 +80,13 @@ def test_an_interrupted_call_is_finished_by_the_same_command(tmp_path, monkeypat
     assert main(command) == 0
     assert (out / "baird/default/0/summary.json").read_bytes() == done
     claims = {claim["name"]: claim for claim in json.loads((out / "claims.json").read_bytes())}
-    assert claims["baird/diverges/default"]["measured"].startswith("4/4")
-    assert claims["baird/diverges/default"]["verdict"] == claims["baird/bounded/default"]["verdict"] == "holds"
+    assert claims["baird/diverges"]["measured"].startswith("4/4")
+    assert claims["baird/diverges"]["verdict"] == claims["baird/bounded"]["verdict"] == "holds"
     assert {claim["departures"] for claim in claims.values()} == {"seeds=4"}
     shown, page = capsys.readouterr().out, (out / "report.html").read_text()
     assert "depart from the published setting: seeds=4" in shown
     assert shown.endswith(f"Report: {out / 'report.html'}\n")
-    assert claims["baird/diverges/default"]["rule"] in page and "figures/baird.pdf" in page
+    assert claims["baird/diverges"]["rule"] in page and "figures/baird.pdf" in page
     assert main(command) == 2
 
     update, docs = runpy.run_path(str(ROOT / "scripts/update_results.py"))["update"], tmp_path / "docs"

@@ -53,7 +53,7 @@ class Experiment:
                 found = claim.judge(arms[arm])
                 entries.append(
                     {
-                        "name": f"{self.name}/{claim.name}/{arm}",
+                        "name": f"{self.name}/{claim.name}/{arm}".removesuffix("/default"),
                         "claim": claim.statement,
                         "published": claim.published,
                         "measured": found.measured,

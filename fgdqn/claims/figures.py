@@ -1,7 +1,7 @@
 """An experiment's figure, laid out as its source's is: a column for each panel, and a row for each arm."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from fgdqn.claims.experiment import Experiment
 from fgdqn.claims.rules import Runs, Side
 from fgdqn.results.curves import COLOURS, GREY, RETURNS, STYLE, curve_names, draw_panel
+from fgdqn.results.labels import printable
 from fgdqn.results.questions import OUTCOMES, outcome
 
 Colours = Mapping[Side, str]
@@ -22,7 +23,7 @@ WINDOW = 100  # episodes in its moving average
 ARM_TITLES = {"paper": "As published", "tuned": "Both sides equally tuned"}
 
 
-def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path) -> bool:
+def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path, overrides: Sequence[str] = ()) -> bool:
     """Saves a PNG and a PDF. False, with nothing drawn, unless every seed has ended."""
     for runs in arms.values():
         if len(runs) < len(experiment.sides) or any(setting.having("interrupted") for setting in runs.values()):
@@ -30,7 +31,8 @@ def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path) -> bool:
     colours = dict(zip(experiment.sides, COLOURS, strict=False))
     with rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure((8, 0.7 + 2.6 * len(arms)), layout="constrained")
-        figure.suptitle(experiment.title, x=0.01, ha="left", weight="bold")
+        departures = f"\nDeparts from it: {printable(' '.join(overrides))}" * bool(overrides)
+        figure.suptitle(experiment.title + departures, x=0.01, ha="left", weight="bold")
         grid = figure.subplots(len(arms), len(experiment.panels), squeeze=False)
         for row, (arm, runs) in zip(grid, arms.items(), strict=True):
             for axes, panel in zip(row, experiment.panels, strict=True):
@@ -40,7 +42,7 @@ def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path) -> bool:
                     _curves(axes, runs, colours, panel)
             row[0].set_ylabel(ARM_TITLES.get(arm, row[0].get_ylabel()), weight="bold" if arm in ARM_TITLES else None)
             lost = [f"{side.name}: {n} diverged" for side in colours if (n := len(runs[side].having("diverged")))]
-            row[-1].text(0.98, 0.04, "\n".join(lost), ha="right", transform=row[-1].transAxes)
+            row[-1].text(0.98, 0.08, "\n".join(lost), ha="right", transform=row[-1].transAxes)
         keys = [Line2D([], [], color=colour, lw=2, label=side.name) for side, colour in colours.items()]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
         stem.parent.mkdir(exist_ok=True)
@@ -73,6 +75,18 @@ def _typical_run(axes: Axes, runs: Runs, colours: Colours) -> None:
     axes.set(title=f"the median seed's returns, and their mean of {WINDOW}", xlabel="episode")
 
 
+def _divergence(axes: Axes, runs: Runs, colours: Colours) -> None:
+    """The report's axes fit the seeds that stay bounded. Here the others are the point."""
+    for side, colour in colours.items():
+        for seed in runs[side].seeds:
+            marker = "x" * (seed.run.status == "diverged")
+            axes.plot(*seed.curve("value_error"), color=colour, lw=0.8, marker=marker, markevery=[-1])
+    axes.set(title="value_error", xlabel="step", yscale="log")
+    axes.locator_params("x", nbins=4)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
 def _outcomes(axes: Axes, runs: Runs, colours: Colours) -> None:
     width = 0.8 / len(colours)
     for index, (side, colour) in enumerate(colours.items()):
@@ -94,6 +108,7 @@ def _first_against_last(axes: Axes, runs: Runs, colours: Colours) -> None:
 SPECIAL: dict[str, Callable[[Axes, Runs, Colours], None]] = {
     "typical run": _typical_run,
     "mean run": _mean_run,
+    "divergence": _divergence,
     "outcomes": _outcomes,
     "first against last": _first_against_last,
 }

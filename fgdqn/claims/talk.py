@@ -114,7 +114,7 @@ BAIRD = Experiment(
         Claim("bounded", "The full gradient stays bounded", "it does", Often(FG, m.DIVERGES, "below")),
         Claim("accurate", "The full gradient ends near Q*", OURS, Mean(FG, VALUE_ERROR, "below", 0.5)),
     ),
-    ("value_error", "bellman_error"),
+    ("divergence", "bellman_error"),
     ("default",),
 )
 

@@ -123,7 +123,7 @@ def _conclude(experiments: list[Experiment], overrides: list[str], out: Path) ->
     for experiment in experiments:
         arms = {arm: experiment.runs(results.settings, out, arm) for arm in experiment.arms}
         claims += experiment.judge(arms, overrides)
-        if draw(experiment, arms, out / "figures" / experiment.name):
+        if draw(experiment, arms, out / "figures" / experiment.name, overrides):
             figures[f"figures/{experiment.name}"] = experiment.title
     write_json(out / "claims.json", claims)
     page = render_report(results, out, claims, figures)
