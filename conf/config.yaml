@@ -26,6 +26,7 @@ replay:
   sampling: uniform
   mean: ${agent.mean}
   capacity: auto
+  n_step: 1
 
 optimizer:
   lr: auto

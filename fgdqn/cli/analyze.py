@@ -9,9 +9,9 @@ import numpy as np
 
 from fgdqn.cli.display import print_table, terminal
 from fgdqn.config.compose import Composer
-from fgdqn.config.fit import is_biased
 from fgdqn.config.job import Job, Plan
 from fgdqn.config.linear import analyze_config, departures, step_sizes_vanish
+from fgdqn.config.means import is_biased
 from fgdqn.problems.catalog import differs_by_seed
 from fgdqn.results.attractors import attractor_table, failed_assumptions, statements
 from fgdqn.results.folder import check_unused, write_hydra_files, write_json

@@ -147,6 +147,10 @@ class Composer:
             OmegaConf.set_readonly(self._compositions[lines].hydra, None)
         composed = self._compositions[lines]
         for override in plain:
+            if override.value() is None and composed.hydra.runtime.choices.get(override.key_or_group):
+                raise Refusal(
+                    f"{override.input_line} cannot undo a choice. Choose another, or write ~{override.key_or_group}."
+                )
             OmegaConf.update(composed, override.key_or_group, override.value(), force_add=True)
         return composed
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fgdqn.config.means import counts_matches, is_biased  # noqa: F401
 from fgdqn.config.schema import Config
-from fgdqn.config.user_code import load_rule
+from fgdqn.config.user_code import check_rule
 from fgdqn.errors import Refusal
 from fgdqn.problems.problem import Problem
 
@@ -14,17 +15,9 @@ MOST_DRAWS = 1_000_000  # transitions sampled in one step
 
 
 def check_fit(config: Config, problem: Problem) -> None:
-    load_rule(config.agent)
+    check_rule(config.agent)
     for misfit in (*_with_problem(config, problem), *_with_each_other(config)):
         raise Refusal(misfit)
-
-
-def is_biased(config: Config, problem: Problem) -> bool:
-    """Whether the mean update is neither the gradient of the Bellman error nor the semi-gradient: eqs. (27), (28)."""
-    agent = config.agent
-    through = agent.through_target and getattr(agent, "eta", 1) != 0
-    one_sample = config.replay.mean == "plain" and not agent.second_successor
-    return config.replay.mean == "pooled" or (through and one_sample and not problem.deterministic)
 
 
 def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
@@ -41,6 +34,8 @@ def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
         yield f"replay=stationary serves up to {STATIONARY_STATES} states, not {mdp.states}. Use replay=none."
     if config.agent.second_successor and problem.host is not None:
         yield f"agent={config.agent.name} needs a second successor, but {env} cannot repeat a step. Use agent=fg."
+    if config.replay.n_step > 1 and counts_matches(config, problem):
+        yield f"On {env} the conditional mean counts single steps. Set replay.n_step=1, or use replay=uniform."
     if network.name == "table" and problem.states is None:
         yield f"network=table needs finitely many states, which {env} lacks. Use network=mlp."
     if network.name == "conv" and len(problem.shape) != 3:
@@ -72,10 +67,16 @@ def _with_each_other(config: Config) -> Iterator[str]:
         yield f"replay=stationary follows a policy, not behavior={config.behavior.name}. Use behavior=epsilon_greedy."
     if replay.sampling == "stationary" and config.behavior.repeat > 1:
         yield "replay=stationary draws each pair afresh, so it cannot repeat actions. Set behavior.repeat=1."
+    if replay.n_step > 1 and (config.behavior.picks_states or replay.sampling in ("latest", "stationary")):
+        yield "replay.n_step needs stored episodes. Use behavior=epsilon_greedy and replay.sampling=uniform."
+    if replay.n_step > 1 and agent.second_successor:
+        yield f"agent={agent.name} draws one step twice, not whole paths. Set replay.n_step=1."
     if agent.second_successor and replay.mean != "plain":
         yield f"agent={agent.name} takes the place of replay.mean={replay.mean}. Use replay=uniform, or agent=fg."
     if replay.mean == "pooled" and config.batch_update == "successive":
         yield "replay=pooled averages over the batch, which batch_update=successive splits. Use batch_update=mean."
+    if agent.solver == "gauss_newton" and agent.rule != "fgdqn.learning.rules.full_gradient":
+        yield f"agent.solver=gauss_newton descends the whole residual, not agent={agent.name}. Use agent=gauss_newton."
     if agent.solver == "gauss_newton" and (config.batch_update != "mean" or replay.mean == "pooled"):
         yield f"agent={agent.name} solves for a whole batch. Use batch_update=mean and replay=conditional."
     if max(config.warmup, config.update_every) > config.steps:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fgdqn.config.fit import check_fit
+from fgdqn.config.means import learns_mean
 from fgdqn.config.relevance import USED_WITH, drop_unused
 from fgdqn.config.schema import Config, EnvConfig
 from fgdqn.config.settle import settle
@@ -57,6 +58,9 @@ class JobMaker:
         self.unused = drop_unused(values)
         config = validate(Config, values)
         check_fit(config, problem)
+        if config.agent.solver == "gauss_newton" and not learns_mean(config, problem):
+            for key in ("optimizer", *(f"optimizer.{key}" for key in values["optimizer"] if key != "radius")):
+                self.unused[key] = f"{key} has no effect with Gauss-Newton steps. Set agent.step_size or agent.damping."
         return Job(config, problem, folder, arguments)
 
     def _problem(self, env: EnvConfig, seed: Any) -> Problem:

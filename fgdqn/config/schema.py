@@ -65,6 +65,7 @@ class ReplayConfig(Section):
     sampling: Literal["uniform", "latest", "prioritized", "stationary"]
     mean: Mean
     capacity: Count | None  # None forgets nothing, which needs no buffer where only the latest are sampled
+    n_step: Annotated[Count, Field(le=20)] = 1
     alpha: Share = 0.6
     beta: Share = 1
 

@@ -35,8 +35,8 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
         if section.get(key) == "pairs":
             section[key] = pairs or 1000  # without a model, a stand-in
 
-    # A random model needs a thousand or two samples of each pair before the data allow a good policy.
-    _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 2000) * pairs), 1_000_000))
+    # A random model needs a few thousand samples of each pair before the data allow a good policy.
+    _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 4000) * pairs), 1_000_000))
     for section in (optimizer, values["behavior"]):
         _fill(section, horizon=values.get("steps"))
     steps = _count(values.get("steps"))

@@ -8,12 +8,13 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import create_model
 
 from fgdqn.config.schema import AgentConfig, Config, Real, Section, Share
 from fgdqn.config.validate import unknown_key, validate
 from fgdqn.errors import Refusal
-from fgdqn.learning.rules import residual
+from fgdqn.learning.rules import TD, Weights, residual
 
 
 def _search_working_directory() -> None:
@@ -39,6 +40,29 @@ def load_rule(agent: AgentConfig) -> tuple[Callable[..., Any], dict[str, float]]
     kind = Share if rule is residual else Real
     fields: dict[str, Any] = {p.name: (kind, ...) for p in parameters if p.name in given or p.default is p.empty}
     return rule, dict(validate(create_model("Numbers", __base__=Section, **fields), given, "agent.")) if fields else {}
+
+
+def check_rule(agent: AgentConfig) -> None:
+    """Try the rule once, so that a mistake in it is refused before anything is written."""
+    rule, numbers = load_rule(agent)
+    ones: Any = np.ones(3, np.float32)
+    if rule.__module__ != TD.__module__:  # ours need no JAX, but a user's may expect its arrays
+        import jax.numpy as jnp
+
+        from fgdqn.runtime import devices
+
+        ones = jnp.asarray(ones, device=devices()[0])
+    try:
+        weights = rule(TD(ones, ones, ones), **numbers)
+    except Exception as error:
+        raise Refusal(f"{agent.rule} failed on a trial batch: {type(error).__name__}: {error}") from error
+    if not isinstance(weights, Weights) or any(np.shape(w) not in ((), (3,)) for w in weights):
+        raise Refusal(f"{agent.rule} must return fgdqn.learning.rules.Weights, with one number for each transition.")
+    if (gives_next := weights.next is not None) != agent.through_target:
+        raise Refusal(
+            f"{agent.rule} gives {'a' if gives_next else 'no'} `next` weight. "
+            f"Set agent.through_target={str(gives_next).lower()}."
+        )
 
 
 def refuse_code_inside(folder: Path, config: Config) -> None:

@@ -8,6 +8,7 @@ import optax
 from flax import struct
 from jax import Array, lax
 
+from fgdqn.config.means import counts_matches, learns_mean
 from fgdqn.config.schema import Config
 from fgdqn.learning.behaviors import Behavior, Choice
 from fgdqn.learning.gauss_newton import GaussNewton
@@ -63,16 +64,14 @@ class Agent:
         """Takes only sizes, inputs and declared determinism from the problem, never probabilities or rewards."""
         agent = config.agent
         solver = GaussNewton(agent.step_size, agent.damping, agent.iterations) if agent.solver != "gradient" else None
-        conditional = config.replay.mean == "conditional"
-        averages = conditional and not problem.deterministic  # else each sample is its own conditional mean
-        replay = Replay.of(config, problem, counted=problem.countable and (averages or (conditional and bool(solver))))
+        replay = Replay.of(config, problem, counted=counts_matches(config, problem))
         batch = 1 if config.batch_update == "successive" else config.batch_size
         evaluations = batch * (2 + (replay.counter.width if replay.counter else 0))
         q = QFunction.of(config.network, problem, evaluations, forward_mode=solver is not None)
         return cls(
             batch_update=config.batch_update,
             updates=config.updates,
-            learns_mean=averages and agent.through_target and not problem.countable,
+            learns_mean=learns_mean(config, problem),
             loss=Loss.of(config, q, Behavior.of(config.behavior, problem.actions)),
             replay=replay,
             optimizer=Optimizer.of(config.optimizer),
@@ -92,9 +91,11 @@ class Agent:
     @property
     def random_words(self) -> dict[str, int]:
         """For one step, by stream."""
+        # Through the target, one drawn action in both the error and the gradient would bias it: take the mean.
+        draws_action = self.loss.bootstrap == "behavior" and not self.loss.through_target
         words = {
             "replay": self.replay.random_words,
-            "next_action": self.replay.batch_size * (self.loss.bootstrap == "behavior"),
+            "next_action": self.replay.batch_size * draws_action,
             "noise": self.optimizer.random_words * (self.replay.batch_size if self.batch_update == "successive" else 1),
         }
         return {stream: self.updates * count for stream, count in words.items()}

@@ -56,9 +56,7 @@ class Loss:
         prepared = self.q.prepare(theta)
         now, onward = self.sides(prepared, batch, context)
         td = stop_gradient(self._errors(prepared, batch, now, onward, context))
-        weights = Weights(*self.rule(td, **self.numbers))
-        if (weights.next is not None) != self.through_target:
-            raise ValueError("agent.through_target must be true exactly when the rule gives a `next` weight.")
+        weights = self.rule(td, **self.numbers)
         terms = -weights.now * now if weights.next is None else weights.next * onward - weights.now * now
         return jnp.mean(importance * terms), td
 
@@ -70,7 +68,9 @@ class Loss:
             value = self.state_value(there, there, successors, context)
         else:
             here, value = self.q.read(prepared, batch.observation), self._given_value(prepared, successors, context)
-        return pick(here, batch.action), self._discounted(batch.outcome, value)
+        return pick(here, batch.action), self._discounted(
+            batch.outcome, value if batch.delay is None else batch.delay * value
+        )
 
     def state_value(self, judged: Array, online: Array, observations: Array, context: Context) -> Array:
         """The value that a target takes from Q(y, .): `judged` is the target network's, if there is one."""

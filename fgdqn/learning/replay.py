@@ -43,7 +43,9 @@ class Replay:
     batch_size: int = struct.field(pytree_node=False)
     shape: tuple[int, ...] = struct.field(pytree_node=False)
     outcomes: int = struct.field(pytree_node=False)
+    n_step: int = struct.field(pytree_node=False)
     counter: Counter | None
+    gamma: float
     alpha: float
     beta: float
 
@@ -58,6 +60,8 @@ class Replay:
             shape=problem.shape,
             outcomes=1 + config.agent.second_successor,
             counter=Counter.of(problem.actions, problem.branching()) if counted else None,
+            n_step=replay.n_step,
+            gamma=config.gamma,
             alpha=replay.alpha,
             beta=replay.beta,
         )
@@ -101,7 +105,7 @@ class Replay:
             indices = self._row(n, below(bits, size))
         else:
             indices = self.latest(n, self.batch_size)
-        return Batch(self.unpack(rows(memory.rows, indices)), indices, importance)
+        return Batch(self._read(memory.rows, indices, n), indices, importance)
 
     def latest(self, n: Array, count: int) -> Array:
         """The rows of the last transitions, oldest first."""
@@ -121,7 +125,24 @@ class Replay:
             Outcome(reward.reshape(lead), observation(successor), terminated.reshape(lead) > 0)
             for reward, successor, terminated in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
         ]
-        return Transition(observation(first), action.reshape(lead).astype(jnp.int32), *outcomes)
+        return Transition(observation(first), action.reshape(lead).astype(jnp.int32), *outcomes)  # type: ignore[arg-type]
+
+    def _read(self, stored: Array, indices: Array, n: Array) -> Transition:
+        """With n-step returns, each outcome runs on for as long as the next stored transition begins where it ends."""
+        first = self.unpack(rows(stored, indices))
+        if self.n_step == 1:
+            return first
+        (reward, successor, terminated), delay = first.outcome, jnp.ones(len(indices))
+        for _ in range(self.n_step - 1):
+            following = (indices + 1) % (self.capacity + 1)
+            later = self.unpack(rows(stored, following))
+            joins = (later.observation == successor).reshape(len(indices), -1).all(1)
+            joins &= ~terminated & (indices != self._row(n, 0))
+            indices, delay = jnp.where(joins, following, indices), jnp.where(joins, self.gamma * delay, delay)
+            reward += joins * delay * later.outcome.reward
+            successor = jnp.where(joins, later.outcome.successor.T, successor.T).T
+            terminated = jnp.where(joins, later.outcome.terminated, terminated)
+        return first._replace(outcome=Outcome(reward, successor, terminated), delay=delay)
 
     def _row(self, n: Array, age: Array | int) -> Array:
         row = jax.lax.rem(n, self.capacity + 1) - age

@@ -16,3 +16,4 @@ class Transition(NamedTuple):
     action: Array
     outcome: Outcome
     second: Outcome | None = None  # an independent draw, for double sampling
+    delay: Array | None = None  # of an n-step outcome: the further discount of its successor's value

@@ -1,0 +1,54 @@
+"""`fgdqn evaluate`."""
+
+import argparse
+from itertools import groupby
+from pathlib import Path
+
+from fgdqn.errors import Refusal
+
+MOST_EPISODES = 100_000
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="fgdqn evaluate", description="Play the stored greedy policies afresh.")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("--episodes", type=int, default=100, help="for each seed (default: 100)")
+    parser.add_argument("--video", action="store_true", help="record an episode of each job's first seed as a GIF")
+    args = parser.parse_args(argv)
+    if not 1 <= args.episodes <= MOST_EPISODES:
+        raise Refusal(f"--episodes {args.episodes} is not allowed. Choose from 1 to {MOST_EPISODES:,}.")
+    _evaluate(args.folder, args.episodes, args.video)
+    return 0
+
+
+def _evaluate(root: Path, episodes: int, video: bool) -> None:
+    from fgdqn.cli.display import print_table, terminal
+    from fgdqn.results.folder import write_json
+    from fgdqn.results.labels import printable
+    from fgdqn.results.statistics import mean_interval
+    from fgdqn.results.tables import Measured, Row, Table, cell_parts
+    from fgdqn.running.policy import Policy, stored_seeds
+
+    console = terminal()
+    for job, stored in groupby(stored_seeds(root), key=lambda pair: pair[0]):
+        policies = [Policy(job, seed) for _, seed in stored]
+        film = job.folder / f"seed_{policies[0].seed}.gif"
+        if video:  # first, since it may be refused
+            from fgdqn.running.video import record
+
+            record(policies[0], film)
+        rows: list[Row] = [
+            {key: policy.run[key] for key in ("seed", "status", "steps")}
+            | {"return": Measured(policy.mean_return(episodes))}
+            for policy in policies
+        ]
+        cap = job.config.eval_steps
+        write_json(job.folder / "evaluation.json", {"episodes": episodes, "eval_steps": cap, "runs": rows})
+
+        console.print(f"\n{printable(job.folder)}: {printable(' '.join(job.arguments))}", style="bold", soft_wrap=True)
+        print_table(console, Table(rows, f"Mean undiscounted return of {episodes:,} episodes of up to {cap:,} steps."))
+        if len(rows) > 1:
+            value, interval = cell_parts(mean_interval([row["return"] for row in rows]))  # type: ignore[arg-type]
+            console.print(f"Over seeds, with a 95% interval: {value} {interval}")
+        if video:
+            console.print(f"Video: {printable(film)}", soft_wrap=True)

@@ -1,0 +1,94 @@
+"""`fgdqn tune`."""
+
+import argparse
+import shlex
+from datetime import datetime
+from pathlib import Path
+
+from fgdqn.config.compose import Composer
+from fgdqn.config.job import Job, Plan
+from fgdqn.errors import Refusal
+from fgdqn.results.folder import check_unused, locked, write_json
+
+FRESH_SEEDS = 10
+MOST = 10_000  # trials, or seeds in one
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="fgdqn tune",
+        usage="%(prog)s [options] [overrides of fgdqn train]",
+        description="Search for better settings, and report the winner on fresh seeds. Overridden keys stay fixed.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--trials", type=int, default=20, help="in all (default: 20)")
+    parser.add_argument("--trial-seeds", type=int, default=4, metavar="N", help="for each trial (default: 4)")
+    parser.add_argument("--space", help="finite, control or a YAML file (default: the one that suits the problem)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder, or a study to go on with")
+    args, typed = parser.parse_known_args(argv)
+    for flag, count in (("--trials", args.trials), ("--trial-seeds", args.trial_seeds)):
+        if not 1 <= count <= MOST:
+            raise Refusal(f"{flag} {count} is not allowed. Choose from 1 to {MOST:,}.")
+    keys = {word.partition("=")[0].lstrip("+") for word in typed}
+    arguments = typed if "seeds" in keys else [*typed, f"seeds={FRESH_SEEDS}"]
+    composer = Composer(arguments)
+    if composer.inform():
+        return 0
+    plan = composer.plan()
+    if [job.folder for job in plan.jobs] != [plan.folder] or plan.launcher:
+        raise Refusal("tune takes one setting and runs it here. Leave out -m, sweeps and hydra/launcher.")
+    out = args.out or (
+        plan.folder if "hydra.run.dir" in keys else Path(f"outputs/tune-{datetime.now():%F_%H-%M-%S-%f}")
+    )
+    try:
+        _tune(out, arguments, plan.jobs[0], keys, args)
+    except KeyboardInterrupt:
+        again = ["fgdqn", "tune", *argv, *(() if args.out else ("--out", str(out)))]
+        raise KeyboardInterrupt(f"Go on with: {shlex.join(again)}") from None
+    return 0
+
+
+def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: argparse.Namespace) -> None:
+    from fgdqn.cli.display import show_results
+    from fgdqn.running.sweep import check_resources
+    from fgdqn.tuning.score import check_scorable
+    from fgdqn.tuning.space import extremes, overrides, read_space
+    from fgdqn.tuning.study import DATABASE, Study
+
+    check_scorable(base)
+    space = read_space(args.space, base, fixed)
+    edges = [f"{key}={','.join(map(str, extremes(each)))}" for key, each in space.items()]
+    check_resources(out, [job for edge in edges for job in Composer(["-m", *arguments, edge]).plan().jobs], None)
+    if not (out / DATABASE).exists():
+        check_unused(out, "Choose another with --out")
+    out.mkdir(parents=True, exist_ok=True)
+    with locked(out):
+        study = Study(out, arguments, base, space, args.trial_seeds, _finish)
+        print(f"Tuning {', '.join(space)} in {out}. A lower cost is better.", flush=True)
+        for trial in study.search(args.trials):
+            print(f"Trial {trial.number}: cost {trial.value:.4g} with {' '.join(overrides(trial.params))}", flush=True)
+        print("Running the best trials on more seeds, then the winner and the defaults on fresh ones.", flush=True)
+        winner = study.winner()
+        best = winner.params
+        plans = [study.plan({}, "fresh/defaults"), study.plan(best, f"fresh/trial_{winner.number}")]
+        study.write_config(plans[1].jobs[0])
+        write_json(out / "best.json", {"overrides": overrides(best), "trials": args.trials, "seeds": args.trial_seeds})
+        for plan in plans:
+            _finish(plan)
+        show_results([plan.folder for plan in plans], out / "curves.png")
+    print(f"Winner: {' '.join(overrides(best))}")
+    print(f"Run it with: fgdqn train --config-dir {shlex.quote(str(out))} --config-name best")
+
+
+def _finish(plan: Plan) -> None:
+    from fgdqn.cli.watch import list_failures, run_watched
+    from fgdqn.running.reopen import reopened
+    from fgdqn.running.sweep import created
+
+    if not (plan.folder / "summary.json").exists():
+        with created(plan):
+            pass
+    with reopened(plan.folder) as left:
+        if failures := run_watched(plan.folder, left.jobs, left.steps):
+            list_failures(failures)
+            raise OSError("A run failed. Mend that, and repeat this command with the same --out.")

@@ -1,0 +1,34 @@
+"""What a study minimises."""
+
+import math
+
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.errors import Refusal
+from fgdqn.results.settings import Seed, Setting
+
+VALUE_WEIGHT = 0.01  # enough to rank settings whose policies are all optimal
+EARLY_WEIGHT = 0.1  # and those that all end at the highest return
+
+
+def check_scorable(job: Job) -> None:
+    if job.problem.mdp is None and not job.problem.episodic:
+        raise Refusal(f"{job.problem.name} has neither a model nor episodes to score a trial by. Give it a time limit.")
+
+
+def cost(setting: Setting) -> float:
+    """The mean over seeds, or infinity if one diverged: a setting that can fail is not the best."""
+    return math.inf if setting.having("diverged") else float(np.mean([_cost(seed) for seed in setting.seeds]))
+
+
+def _cost(seed: Seed) -> float:
+    """With a model, the regret over the second half. Without, minus the return, chiefly over the last tenth."""
+    if "start_regret" in seed.metrics:
+        return _mean(seed, "start_regret", since=0.5) + VALUE_WEIGHT * seed.final("value_error")
+    return -((1 - EARLY_WEIGHT) * _mean(seed, "eval_return", since=0.9) + EARLY_WEIGHT * _mean(seed, "eval_return", 0))
+
+
+def _mean(seed: Seed, metric: str, since: float) -> float:
+    steps, values = seed.curve(metric)
+    return float(values[steps >= since * steps[-1]].mean())

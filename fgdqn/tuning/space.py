@@ -1,0 +1,83 @@
+"""A search space: for each config key, the values that a study may try."""
+
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from yaml import YAMLError
+
+from fgdqn.config.compose import CONF
+from fgdqn.config.job import Job
+from fgdqn.config.stored import _literal as literal
+from fgdqn.config.stored import _select as select
+from fgdqn.config.validate import known_keys, unknown_key
+from fgdqn.errors import Refusal, suggest
+
+Space = dict[str, BaseDistribution]
+FORMS = "{choices: [a, b]}, {uniform: [low, high]}, {log: [low, high]} or {times: [low, high]}"
+
+
+def read_space(name: str | None, job: Job, fixed: set[str]) -> Space:
+    """A built-in space or a YAML file, without the keys that are `fixed` or that the job does not use."""
+    values, space = job.config.as_dict(), {}
+    for key, entry in _entries(name or ("finite" if job.problem.mdp else "control")).items():
+        if key not in known_keys() and not key.startswith(("agent.", "env.kwargs.")):
+            raise unknown_key(key)
+        idle = key.startswith("optimizer.") and job.config.agent.solver == "gauss_newton"
+        if key not in fixed and not idle and select(values, key) != ():
+            space[key] = _distribution(key, entry, select(values, key))
+    if not space:
+        raise Refusal("Nothing is left to tune: every key of the space is overridden or unused. Override fewer.")
+    return space
+
+
+def extremes(distribution: Any) -> list[Any]:
+    return list(getattr(distribution, "choices", None) or (distribution.low, distribution.high))
+
+
+def overrides(params: dict[str, Any]) -> list[str]:
+    """Three digits are all that a search can tell apart."""
+    return [f"{key}={float(f'{value:.3g}') if isinstance(value, float) else value}" for key, value in params.items()]
+
+
+def defaults(space: Space, job: Job) -> dict[str, Any]:
+    """The job's own values, where they lie in the space."""
+    values = {key: select(job.config.as_dict(), key) for key in space}
+    found: dict[str, Any] = {}
+    for key, distribution in space.items():
+        if isinstance(distribution, CategoricalDistribution):
+            found |= {key: choice for choice in distribution.choices if choice == literal(values[key])}
+        elif (
+            isinstance(values[key], int | float)
+            and extremes(distribution)[0] <= values[key] <= extremes(distribution)[1]
+        ):
+            found[key] = values[key]
+    return found
+
+
+def _entries(name: str) -> dict[str, Any]:
+    built_in = {path.stem: path for path in (CONF / "search").glob("*.yaml")}
+    path = built_in.get(name, Path(name))
+    if not path.is_file():
+        raise Refusal(f"--space {name} is neither a file nor a built-in space. {suggest(name, built_in)}")
+    try:
+        entries = OmegaConf.to_container(OmegaConf.load(path))
+    except (OmegaConfBaseException, OSError, UnicodeError, YAMLError):
+        entries = None
+    if not isinstance(entries, dict):
+        raise Refusal(f"{path} is not a search space. Give each key one of {FORMS}.")
+    return {str(key): entry for key, entry in entries.items()}
+
+
+def _distribution(key: str, entry: Any, default: Any) -> BaseDistribution:
+    try:
+        ((form, values),) = entry.items()
+        if form == "choices":
+            return CategoricalDistribution([literal(value) for value in values])
+        low, high = (value * default for value in values) if form == "times" else values
+        kind = IntDistribution if isinstance(default, int) else FloatDistribution
+        return kind(low, high, log={"uniform": False, "log": True, "times": True}[form])
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise Refusal(f"The search space has {key}: {entry}. Write one of {FORMS}.") from None

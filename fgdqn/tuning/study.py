@@ -1,0 +1,95 @@
+"""One study in one folder. Every run in it is an ordinary job, so calling it again goes on where it stopped."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+import yaml
+from optuna.trial import FrozenTrial, TrialState
+
+from fgdqn.config.compose import Composer
+from fgdqn.config.job import Job, Plan
+from fgdqn.config.stored import FOLLOW_STEPS
+from fgdqn.errors import Refusal
+from fgdqn.results.folder import replacing
+from fgdqn.results.settings import load_results
+from fgdqn.tuning.score import cost
+from fgdqn.tuning.space import Space, defaults, overrides
+
+DATABASE = "study.db"
+FINALISTS = 3
+FINAL_SEEDS = 3  # times a trial's: the best of many trials is partly the luckiest
+FIRST_SEED = 100  # of the search, unless the fresh seeds reach that far
+RANDOM_TRIALS = 6  # before the sampler begins to follow its model
+
+
+@dataclass
+class Study:
+    folder: Path
+    arguments: list[str]  # as for `fgdqn train`; their seeds are the fresh ones
+    base: Job
+    space: Space
+    seeds: int  # for each trial
+    finish: Callable[[Plan], None]  # trains a plan, or what is left of it
+
+    def __post_init__(self) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        storage = f"sqlite:///{self.folder.absolute() / DATABASE}".replace("%", "%25").replace("?", "%3F")
+        self._study = optuna.create_study(storage=storage, study_name="fgdqn", load_if_exists=True)
+        request = {"config": self.base.config.as_dict(), "seeds": self.seeds, "space": repr(self.space)}
+        if self._study.user_attrs.get("request", request) != request:
+            raise Refusal(
+                f"{self.folder} holds a study of other settings. Repeat its command, or choose another --out."
+            )
+        self._study.set_user_attr("request", request)
+        self._first_seed = max(FIRST_SEED, self.base.config.all_seeds.stop)
+
+    def search(self, trials: int) -> Iterator[FrozenTrial]:
+        """Run until there are this many trials, and yield each new one. The first tries the defaults."""
+        study = self._study
+        if not study.trials:
+            study.enqueue_trial(defaults(self.space, self.base))
+        while (done := len(self._complete())) < trials:
+            study.sampler = optuna.samplers.TPESampler(seed=done, n_startup_trials=RANDOM_TRIALS, multivariate=True)
+            cut_off = [t for t in study.get_trials(states=[TrialState.RUNNING]) if t.params.keys() == self.space.keys()]
+            trial = cut_off[0] if cut_off else study.ask(self.space)
+            value = self._try(trial.params, f"trials/{trial.number}", self._first_seed, self.seeds)
+            yield study.tell(trial.number, value)
+
+    def winner(self) -> FrozenTrial:
+        """The best of the best trials, after each has run on more seeds."""
+        finalists = sorted(self._complete(), key=lambda trial: trial.values[0])[:FINALISTS]
+
+        def pooled(trial: FrozenTrial) -> float:
+            more = self._try(
+                trial.params, f"finals/{trial.number}", self._first_seed + self.seeds, FINAL_SEEDS * self.seeds
+            )
+            return trial.values[0] + FINAL_SEEDS * more
+
+        return min(finalists, key=pooled)
+
+    def plan(self, params: dict[str, Any], place: str, *more: str) -> Plan:
+        return Composer([*self.arguments, *overrides(params), *more]).plan(self.folder / place)
+
+    def write_config(self, job: Job) -> None:
+        """best.yaml, for `fgdqn train --config-dir FOLDER --config-name best`."""
+        values = job.config.as_dict()
+        for group, _, key in (key.partition(".") for key in FOLLOW_STEPS):
+            if key and values[group].get(key) == job.config.steps:
+                values[group][key] = "${steps}"
+        with replacing(self.folder / "best.yaml") as file:
+            file.write(yaml.safe_dump({"defaults": ["config", "_self_"], **values}, sort_keys=False).encode())
+
+    def _complete(self) -> list[FrozenTrial]:
+        return self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+
+    def _try(self, params: dict[str, Any], place: str, seed: int, seeds: int) -> float:
+        try:
+            plan = self.plan(params, place, f"seed={seed}", f"seeds={seeds}")
+        except Refusal:  # each value is allowed alone, but these do not go together
+            return math.inf
+        self.finish(plan)
+        return cost(load_results([plan.folder]).settings[0])
