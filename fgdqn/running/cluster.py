@@ -142,10 +142,10 @@ class Array:
     def _failures(self) -> Failures:
         failures = Failures()
         for task, members in zip(self.tasks, self._groups, strict=True):
-            reasons = task.result() if task.paths.result_pickle.exists() and not task.exception() else {}
-            lost = f"Task {task.job_id} ended before this job did: see {task.paths.folder}. Resume to go on."
-            for job in members:
-                unfinished = self._seen.get(job.folder, (0, 1))[1]
-                if reason := reasons.get(job.folder.absolute(), lost if unfinished else None):
-                    failures[job.folder] = Refusal(reason)
+            if task.paths.result_pickle.exists() and not task.exception():
+                reasons = task.result()
+            else:
+                lost = f"Task {task.job_id} ended before this job did: see {task.paths.folder}. Resume to go on."
+                reasons = {job.folder.absolute(): lost for job in members if self._seen.get(job.folder, (0, 1))[1]}
+            failures |= {job.folder: Refusal(why) for job in members if (why := reasons.get(job.folder.absolute()))}
         return failures

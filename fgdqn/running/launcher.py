@@ -80,7 +80,7 @@ def _check_slurm(settings: dict[str, Any]) -> None:
 
 def is_queued(array: str) -> bool | None:
     """Whether any task of one of the user's arrays waits or runs. None while Slurm does not answer."""
-    answer = subprocess.run(["squeue", "--me", "--noheader", "--format=%F"], capture_output=True, text=True)
+    answer = subprocess.run(["squeue", "--me", "--all", "--noheader", "--format=%F"], capture_output=True, text=True)
     return None if answer.returncode else array in answer.stdout.split()
 
 
