@@ -23,7 +23,8 @@ NETWORKS = {
     "linear": "network=linear",
     "mlp": f"network=mlp network.hidden=[{HIDDEN}] network.activation=tanh",
 }
-PLAIN = f"env=random_mdp gamma={GAMMA} batch_size={BATCH} replay.capacity={CAPACITY} optimizer=sgd"
+PLAIN = f"env=random_mdp gamma={GAMMA} batch_size={BATCH} replay.capacity={CAPACITY}"
+SGD = f"optimizer=sgd optimizer.lr={RATE} optimizer.schedule=constant"
 
 
 def make_mdp(states, outcomes=4, seed=0):
@@ -72,8 +73,8 @@ def reference_q(problem, network, **options):
 
 @cache
 def configure(line):
-    """Of two values for a key, the later counts."""
-    line = f"{PLAIN} optimizer.lr={RATE} optimizer.schedule=constant {line}"
+    """Of two values for a key, the later counts. The env only stands in for the problem that the agent is given."""
+    line = f"{PLAIN} {'' if 'gauss_newton' in line else SGD} {line}"
     return fgdqn.configure(*{word.partition("=")[0]: word for word in line.split()}.values())
 
 

@@ -8,8 +8,10 @@ from driving import (
     NETWORKS,
     PROBLEMS,
     RATE,
+    SGD,
     STEPS,
     compare,
+    configure,
     drawn,
     experience,
     feed,
@@ -17,6 +19,8 @@ from driving import (
     reference_q,
     window,
 )
+
+from fgdqn.errors import Refusal
 
 STEP_SIZE, DAMPING = 0.6, 1.5
 SOLVER = f"agent=gauss_newton update_every=1 agent.step_size={STEP_SIZE} agent.damping={DAMPING} agent.iterations=100"
@@ -69,7 +73,8 @@ def test_where_nothing_matches_the_batch_gives_the_curvature_and_the_learned_mea
             gradient = (before - self.theta) / RATE
             self.theta = before - damped_step(lambda theta: batch_residuals(q, theta, batch), before, gradient)
 
-    compare(f"{SOLVER} {NETWORKS['mlp']}", problem, q, kind=Damped, eta=1, mean="learned", h=q)
+    line = f"env=gym env.id=probes:Corridor-v0 {SOLVER} {SGD} {NETWORKS['mlp']} network.layer_norm=false"
+    compare(line, problem, q, kind=Damped, eta=1, mean="learned", h=q)
 
 
 def test_a_table_reaches_the_solution_of_the_buffers_own_mdp():
@@ -79,3 +84,9 @@ def test_a_table_reaches_the_solution_of_the_buffers_own_mdp():
     _, record = feed(f"{SOLVER} network=table {whole}", problem, steps)
     residuals, _ = reference.pair_residuals(reference_q(problem, "table"), record.thetas[-1], steps, GAMMA)
     assert np.abs(residuals).max() < 1e-5 < np.abs(record.thetas[-1]).max()
+
+
+@pytest.mark.parametrize("line", ["agent=residual agent.solver=gauss_newton", "agent=gauss_newton optimizer.lr=0.1"])
+def test_settings_that_the_solver_would_ignore_are_refused(line):
+    with pytest.raises(Refusal, match=r"(?i)gauss.newton"):
+        configure(line)

@@ -41,3 +41,11 @@ def test_the_rule_moves_the_parameters_as_the_page_says():
 
     problem, line = PROBLEMS["small"], "--config-dir=my_conf agent=huber agent.limit=0.4 network=linear"
     compare(line, problem, reference_q(problem, "linear"), kind=Huber, eta=1, mean="conditional")
+
+
+@pytest.mark.parametrize(("result", "mend"), [("td.mean", "Weights"), ("Weights(td.mean)", "through_target=false")])
+def test_a_rule_that_does_not_fit_is_refused_before_anything_is_written(capsys, result, mend):
+    rules = Path("my_rules.py")
+    rules.write_text(re.sub("return .*", f"return {result}", rules.read_text()))
+    assert main(["train", "--config-dir", "my_conf", "agent=huber"]) == 2
+    assert mend in capsys.readouterr().err and not Path("outputs").exists()

@@ -6,9 +6,10 @@ import pytest
 from driving import (
     CAPACITY,
     GAMMA,
+    NETWORKS,
     PROBLEMS,
-    RATE,
     assert_frequencies,
+    constant,
     drawn,
     experience,
     feed,
@@ -45,7 +46,7 @@ def test_prioritized_replay_draws_by_error_and_weighs_the_update_back(alpha, bet
     capacity, steps = 70, experience(SMALL, 160)  # a sum tree of three levels
     line = f"network=linear agent=fg replay=prioritized replay.capacity={capacity} replay.alpha={alpha}"
     agent, record = feed(f"{line} replay.beta={beta}", SMALL, steps)
-    descent = Descent(lambda n: RATE)
+    descent = Descent(constant)
     learner = Learner(reference_q(SMALL, "linear"), first_theta(record), GAMMA, descent, eta=1, mean="conditional")
     priority, highest = np.zeros(len(steps)), 1.0
     for n in range(len(steps)):
@@ -85,3 +86,27 @@ def test_an_evicted_huge_reward_leaves_no_trace():
     ]
     found, expected = copied_means(SMALL, steps, 0)
     np.testing.assert_allclose(found[200:], expected[200:], atol=1e-5)
+
+
+def test_n_step_returns_stop_at_an_episodes_end_and_at_the_newest_transition():
+    class Delayed(Learner):
+        def value(self, theta, y):
+            return y[1] * super().value(theta, y[0])
+
+    problem, steps = PROBLEMS["physics"], experience(PROBLEMS["physics"], 60)
+    goes_on = [not step.ended and n % 7 != 6 for n, step in enumerate(steps)]  # every seventh step is truncated
+    for n in np.flatnonzero(goes_on[:-1]):
+        steps[n + 1] = steps[n + 1]._replace(x=steps[n].y)
+    _, record = feed(f"{NETWORKS['mlp']} env=cartpole agent=fg replay.n_step=3", problem, steps)
+    learner = Delayed(reference_q(problem, "mlp"), first_theta(record), GAMMA, Descent(constant), eta=1)
+
+    def path(x, n):
+        first = last = next(k for k, step in enumerate(steps) if (step.x == x).all())
+        while last < min(first + 2, n) and goes_on[last]:
+            last += 1
+        total = sum(GAMMA**k * float(step.r) for k, step in enumerate(steps[first : last + 1]))
+        return steps[first]._replace(r=total, y=(steps[last].y, GAMMA ** (last - first)), ended=steps[last].ended)
+
+    for n in range(len(steps)):
+        learner.learn([path(x, n) for x in record.batches.transitions.observation[n, 0]], [], n)
+        np.testing.assert_allclose(record.thetas[n], learner.theta, atol=2e-5)
