@@ -1,6 +1,6 @@
-"""Find `preset=tuned` for each built-in problem and main agent, and write it to conf/tuned/.
+"""Find `preset=tuned` for each built-in problem and main agent, and write it to conf/tuned.yaml.
 
-    python scripts/tune_presets.py [ENV ...]
+    python scripts/tune_presets.py [ENV ...] [AGENT ...]
 
 Every agent gets the same search on the same seeds. The studies stay in outputs/presets/, so this can be resumed.
 """
@@ -9,12 +9,15 @@ import json
 import sys
 from pathlib import Path
 
-from omegaconf import OmegaConf
+import yaml
+from filelock import FileLock
 
 from fgdqn.cli.main import main
 from fgdqn.config.compose import CONF
 
 AGENTS = ("fg", "residual", "dqn", "double_dqn")
+FOREST_AGENTS = ("double_sampling", "gauss_newton")
+TUNED, HEADER = CONF / "tuned.yaml", "# preset=tuned, by problem and agent. scripts/tune_presets.py writes this file.\n"
 BUDGET = ("--trials", "16", "--trial-seeds", "2")
 # The overrides that all agents share on a problem. They become part of the preset.
 PROBLEMS: dict[str, tuple[str, ...]] = {
@@ -46,12 +49,18 @@ def tune(env: str, agent: str) -> None:
     arguments = [f"env={env}", f"agent={agent}", "seeds=2", *PROBLEMS[env], *FOR_SEARCH_ONLY.get(env, ())]
     if status := main(["tune", *BUDGET, "--out", str(study), *arguments]):
         sys.exit(status)
-    found = json.loads((study / "best.json").read_text())["overrides"]
-    text = OmegaConf.to_yaml(OmegaConf.from_dotlist([*PROBLEMS[env], *found]))
-    (CONF / "tuned" / f"{env}_{agent}.yaml").write_text(f"# @package _global_\n{text}")
+    found = [*PROBLEMS[env], *json.loads((study / "best.json").read_text())["overrides"]]
+    with FileLock(study.parent / ".lock"):  # several of these scripts may run at once
+        presets = yaml.safe_load(TUNED.read_text()) or {}
+        pairs = (override.split("=") for override in found)
+        presets.setdefault(env, {})[agent] = {key: json.loads(value) for key, value in pairs}
+        TUNED.write_text(HEADER + yaml.safe_dump(presets, default_flow_style=None, width=110))
 
 
 if __name__ == "__main__":
-    for env in sys.argv[1:] or PROBLEMS:
-        for agent in (*AGENTS, "double_sampling", "gauss_newton") if env.startswith("forest") else AGENTS:
-            tune(env, agent)
+    envs = [word for word in sys.argv[1:] if word in PROBLEMS] or PROBLEMS
+    agents = [word for word in sys.argv[1:] if word not in PROBLEMS] or AGENTS + FOREST_AGENTS
+    for env in envs:
+        for agent in agents:
+            if agent in AGENTS or env.startswith("forest"):
+                tune(env, agent)

@@ -10,7 +10,7 @@ from fgdqn.claims.rules import Finding, Optimal, Rule, Runs, Side
 from fgdqn.results.settings import Setting
 
 # The overrides of each arm. The talk's problems bring their own settings.
-ARMS = {"paper": ("preset=paper",), "tuned": (), "default": ()}
+ARMS = {"paper": ("preset=paper",), "tuned": ("preset=tuned",), "default": ()}
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ MOST_SETTINGS = 40
 MOST_STATES = 16
 MOST_NOTES = 8
 MOST_PROBLEMS = 6
+EPISODE_BYTES = 8_000_000  # plenty for a picture, and memory stays flat however long the run
 
 
 def preload(several_seeds: bool = True) -> None:
@@ -48,7 +49,7 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
     jobs, unread = [], []
     for folder in job_folders:
         try:
-            jobs.append(load_job(folder))
+            jobs.append(load_job(folder, max(EPISODE_BYTES / len(job_folders), 100_000)))
         except Refusal as refusal:
             unread.append(str(refusal))
     results = Results(jobs, unread)

@@ -1,5 +1,6 @@
 """The `fgdqn` command. Each subcommand is imported only when it is called."""
 
+import os
 import sys
 import warnings
 from importlib import import_module
@@ -42,6 +43,9 @@ def main(argv: list[str] | None = None) -> int:
     except Refusal as refusal:
         print(f"fgdqn: {refusal}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except OSError as error:
         print(f"fgdqn: {error}", file=sys.stderr)
         return 1

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
+import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import get_overrides_dirname
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -26,7 +27,6 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 from fgdqn.config.job import JobMaker, Plan
 from fgdqn.errors import Refusal, suggest
@@ -145,6 +145,7 @@ class Composer:
             self._compositions[lines] = self.hydra.compose_config(self.name, list(lines), RunMode.RUN)
             HydraConfig.instance().set_config(self._compositions[lines])
             OmegaConf.set_readonly(self._compositions[lines].hydra, None)
+            _apply_tuned(self._compositions[lines])
         composed = self._compositions[lines]
         for override in plain:
             if override.value() is None and composed.hydra.runtime.choices.get(override.key_or_group):
@@ -177,11 +178,26 @@ class Composer:
             ) from None
         except MissingConfigException as error:
             raise Refusal(_missing_choice(error)) from None
-        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             if isinstance(error, Refusal):
                 raise
             cause = str(error) or str(error.__cause__)
             raise Refusal(" ".join(cause.partition("\nTo append")[0].split()[:50])) from None
+
+
+def _apply_tuned(composed: DictConfig) -> None:
+    """The tuned preset depends on two groups at once, which Hydra's defaults lists cannot require."""
+    choices = composed.hydra.runtime.choices
+    if choices.get("preset") == "tuned":
+        known = yaml.load((CONF / "tuned.yaml").read_bytes(), yaml.CSafeLoader).get(choices.env, {})
+        if choices.agent not in known:
+            others = f"choose agent={' or '.join(known)}, " if known else ""
+            raise Refusal(
+                f"preset=tuned has no settings for agent={choices.agent} on env={choices.env}. "
+                f"Leave it out, {others}or find some with fgdqn tune."
+            )
+        for key, value in known[choices.agent].items():
+            OmegaConf.update(composed, key, value, force_add=True)
 
 
 def _plain(node: Any) -> Any:
@@ -190,8 +206,6 @@ def _plain(node: Any) -> Any:
 
 def _missing_choice(error: MissingConfigException) -> str:
     group, _, choice = str(error.missing_cfg_file).rpartition("/")
-    if group == "tuned":
-        return f"preset=tuned has no settings for {choice}. Leave it out, or find some with fgdqn tune."
     if "submitit" in choice and not any("submitit" in option for option in error.options or ()):
         return f"{group}={choice} needs the slurm extra: pip install '.[slurm]' in the fgdqn checkout."
     if group and error.options:

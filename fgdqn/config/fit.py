@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fgdqn.config.means import counts_matches, is_biased  # noqa: F401
+from fgdqn.config.means import counts_matches
 from fgdqn.config.schema import Config
 from fgdqn.config.user_code import check_rule
 from fgdqn.errors import Refusal

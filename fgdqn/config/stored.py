@@ -30,7 +30,7 @@ def stored_job(maker: JobMaker, root: Path, folder: Path, stored: dict[str, Any]
         if key in FREE_KEYS:
             values[key] = value
             arguments = [argument for argument in arguments if argument.partition("=")[0] != key] + [change]
-        elif value != _select(values, key):
+        elif value != select(values, key):
             raise Refusal(f"{change} would make it another run. Resume takes only {', '.join(FREE_KEYS)}.")
     after = validate(Config, values)
     for key in ("steps", "seeds"):
@@ -38,7 +38,7 @@ def stored_job(maker: JobMaker, root: Path, folder: Path, stored: dict[str, Any]
             raise Refusal(f"{key}={getattr(after, key)} is below the run's {getattr(before, key)}. Resume only adds.")
     if after.steps != before.steps:  # the command that repeats the run must keep the first schedules too
         given = {argument.partition("=")[0] for argument in arguments}
-        arguments += [f"{key}={value}" for key in FOLLOW_STEPS if key not in given and (value := _select(values, key))]
+        arguments += [f"{key}={value}" for key in FOLLOW_STEPS if key not in given and (value := select(values, key))]
     return maker.make(values, folder, tuple(arguments))
 
 
@@ -48,19 +48,17 @@ def as_overrides(values: dict[str, Any]) -> tuple[str, ...]:
     for key, value in values.items():
         if isinstance(value, dict):
             group = key if str(value.get("_target_", "fgdqn.")).startswith("fgdqn.") else f"{key}.name"
-            lines += [
-                f"{group if name == 'name' else f'{key}.{name}'}={_literal(item)}" for name, item in value.items()
-            ]
+            lines += [f"{group if name == 'name' else f'{key}.{name}'}={literal(item)}" for name, item in value.items()]
         elif key != "experiment":  # which might bring a sweep, and whose values are all here
-            lines.append(f"{key}={_literal(value)}")
+            lines.append(f"{key}={literal(value)}")
     return tuple(lines)
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_literal(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_literal, value)) + "]"
+        return "[" + ",".join(map(literal, value)) + "]"
     return value if isinstance(value, str) and value.isidentifier() else json.dumps(value, ensure_ascii=False)
 
 
@@ -68,13 +66,13 @@ def _parse(change: str) -> tuple[str, Any]:
     key, equals, text = change.lstrip("+").partition("=")
     try:
         if equals:
-            return key, _select(OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"])), "value")
+            return key, select(OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"])), "value")
     except (OmegaConfBaseException, YAMLError):
         pass
     raise Refusal(f"Cannot read {change}. Give one folder, then overrides such as steps=100000.")
 
 
-def _select(values: Any, key: str) -> Any:
+def select(values: Any, key: str) -> Any:
     """The value at a dotted key. A group stands for its name, and a missing key equals nothing that can be typed."""
     for part in key.split("."):
         values = values.get(part, ()) if isinstance(values, dict) else ()

@@ -33,7 +33,8 @@ def validate(section: type[S], values: Any, prefix: str = "") -> S:
     try:
         return section.model_validate(values)
     except ValidationError as error:
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        # A top-level key first: `optimizer.horizon` is wrong only because `steps` is.
+        fault = min(error.errors(), key=lambda fault: (fault["type"] != "extra_forbidden", len(fault["loc"])))
         key = prefix + ".".join(part for part in fault["loc"] if isinstance(part, str) and "[" not in part)
         if fault["type"] == "extra_forbidden":
             raise unknown_key(key) from None

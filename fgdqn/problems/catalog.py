@@ -15,7 +15,7 @@ MOST_OUTCOMES = 10_000_000  # of a generated model
 
 # name: Gymnasium id, dynamics, actions, time limit, solved return, and the usual centre and spread of each input
 CONTROL: dict[str, tuple[str, str, int, int, float | None, list[float], list[float]]] = {
-    "cartpole": ("CartPole-v0", "CartPole", 2, 200, 195.0, [0] * 4, [2.4, 2, 0.2, 2]),
+    "cartpole": ("CartPole-v1", "CartPole", 2, 200, 195.0, [0] * 4, [2.4, 2, 0.2, 2]),
     "cartpole_v1": ("CartPole-v1", "CartPole", 2, 500, 475.0, [0] * 4, [2.4, 2, 0.2, 2]),
     "acrobot": ("Acrobot-v1", "Acrobot", 3, 500, None, [0] * 6, [1, 1, 1, 1, 4, 8]),
     "mountain_car": ("MountainCar-v0", "MountainCar", 3, 200, None, [-0.3, 0], [0.5, 0.03]),

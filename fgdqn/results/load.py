@@ -68,7 +68,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return _read_summary(folder)[0]
 
 
-def load_job(folder: Path) -> Job:
+def load_job(folder: Path, episode_bytes: float = math.inf) -> Job:
+    """Of an episodes.csv that is longer than `episode_bytes`, only every 2nd, 4th, ... episode is kept."""
     summary = _read_summary(folder)[1]
     metrics, episodes = folder / "metrics.csv", folder / "episodes.csv"
     started = any(run.steps for run in summary.runs)
@@ -76,7 +77,7 @@ def load_job(folder: Path) -> Job:
         folder,
         summary,
         _read_log(metrics, {"step"}) if started else {},
-        _read_log(episodes, {"episode", "step", "return"}) if episodes.exists() else {},
+        _read_episodes(episodes, episode_bytes) if episodes.exists() else {},
     )
 
 
@@ -111,19 +112,27 @@ def _read_summary(folder: Path) -> tuple[dict[str, Any], Summary]:
         raise _damaged(folder / "summary.json", f"{place}: {first['msg']}") from None
 
 
-def _read_log(path: Path, required: set[str]) -> dict[int, Columns]:
+def _read_episodes(path: Path, most_bytes: float) -> dict[int, Columns]:
+    stride = 2 ** int(path.stat().st_size // most_bytes).bit_length()
+    return _read_log(path, {"episode", "step", "return"}, stride)
+
+
+def _read_log(path: Path, required: set[str], stride: int = 1) -> dict[int, Columns]:
     """A CSV file's columns for each seed. A blank cell becomes NaN."""
     try:
         with path.open(newline="", encoding="utf-8") as file:
-            lines = csv.reader(file)
+            lines: Iterator[list[str]] = csv.reader(file)
             header = next(lines, [])
             if missing := (required | {"seed"}) - set(header):
                 raise ValueError(f"no column {min(missing)}")
+            if stride > 1:
+                episode = header.index("episode")
+                lines = (line for line in lines if (int(line[episode]) - 1) % stride == 0)
             cells = (float(cell or math.nan) for line in lines for _, cell in zip(header, line, strict=True))
             table = np.fromiter(cells, float).reshape(-1, len(header))
         if not np.isfinite(table[:, [header.index("seed"), header.index("step")]]).all():
             raise ValueError("a row without its seed or step")
-    except (OSError, ValueError, csv.Error) as error:
+    except (IndexError, OSError, ValueError, csv.Error) as error:
         raise _damaged(path, "a row of the wrong length" if "zip()" in str(error) else error) from None
     table = table[np.argsort(table[:, header.index("seed")], kind="stable")]
     seeds, starts = np.unique(table[:, header.index("seed")], return_index=True)

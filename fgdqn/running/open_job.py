@@ -9,8 +9,8 @@ from importlib.metadata import version
 from threading import Event, Lock
 from typing import Any
 
-from fgdqn.config.fit import is_biased
 from fgdqn.config.job import Job
+from fgdqn.config.means import is_biased
 from fgdqn.errors import Refusal
 from fgdqn.results.folder import join_logs, locked, write_json
 from fgdqn.results.load import FORMAT

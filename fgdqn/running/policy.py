@@ -9,12 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from fgdqn import runtime
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.config.stored import stored_job
 from fgdqn.errors import Refusal
 from fgdqn.learning.agent import Agent
 from fgdqn.results.load import find_jobs, read_summary
-from fgdqn.running import checkpoints, runtime
+from fgdqn.running import checkpoints
 from fgdqn.running.evaluation import action_values, play
 
 FRESH = 2**31  # added to a seed, it gives episodes that no run has logged

@@ -10,8 +10,7 @@ from yaml import YAMLError
 
 from fgdqn.config.compose import CONF
 from fgdqn.config.job import Job
-from fgdqn.config.stored import _literal as literal
-from fgdqn.config.stored import _select as select
+from fgdqn.config.stored import literal, select
 from fgdqn.config.validate import known_keys, unknown_key
 from fgdqn.errors import Refusal, suggest
 

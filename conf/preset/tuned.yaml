@@ -1,0 +1,3 @@
+# @package _global_
+# The values for each problem and agent are in ../tuned.yaml.
+preset: tuned

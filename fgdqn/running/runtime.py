@@ -1,3 +1,0 @@
-from fgdqn.runtime import cores, devices
-
-__all__ = ["cores", "devices"]

@@ -1,0 +1,99 @@
+"""Times whole commands, Python calls and other trainers."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import fgdqn
+from fgdqn.runtime import cores
+
+PEERS = Path(__file__).parents[1] / "peers"
+ENVIRONMENT = {
+    key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"
+}  # as it was at first
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def command(line: str, folder: Path | None = None, status: int = 0) -> Cost:
+    """Of `fgdqn LINE`, run in `folder` or an empty one."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
+        # A child's peak memory starts at its parent's, so a small process stands between.
+        timer = [sys.executable, "-S", str(Path(__file__).with_name("stopwatch.py"))]
+        words = [*timer, sys.executable, "-m", "fgdqn", *shlex.split(line)]
+        ended = subprocess.run(words, cwd=folder or empty, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=output)
+        if ended.returncode != status:
+            output.seek(0)
+            raise RuntimeError(f"fgdqn {line}\n{output.read()}")
+    return Cost(*json.loads(ended.stdout.splitlines()[-1]))
+
+
+def call(line: str) -> Cost:
+    """Of `fgdqn.train` in this process, whose memory is not its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        results = fgdqn.train(*shlex.split(line), folder=folder)
+        seconds = time.perf_counter() - started
+    if any(setting.having("diverged") for setting in results.settings):
+        raise RuntimeError(f"A seed diverged, so it did less work than was asked: {line}")
+    return Cost(seconds, 0)
+
+
+def train(line: str) -> Cost:
+    return command(f"train {line}")
+
+
+class Slope(NamedTuple):
+    step_us: float
+    start_up: float
+    megabytes: float
+
+
+def slope(run: Callable[[str], Cost], line: str, seeds: int, steps: int) -> Slope:
+    """Wall time for each step and seed, between runs of `steps` and a tenth of that."""
+    short, long = (run(f"{line} steps={count}") for count in (steps // 10, steps))
+    each = (long.seconds - short.seconds) / (steps - steps // 10)
+    return Slope(1e6 * each / seeds, long.seconds - each * steps, long.megabytes)
+
+
+def peer(program: Sequence[str], seeds: int, one_seed_a_process: bool = False) -> float:
+    """Microseconds for each step and seed. A trainer of single seeds gets a process on every core."""
+    copies = min(seeds, cores()) if one_seed_a_process else 1
+    words = [*program, "--seeds", str(1 if one_seed_a_process else seeds)]
+    processes = [
+        subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        for _ in range(copies)
+    ]
+    outputs = [process.communicate() for process in processes]
+    if any(process.returncode for process in processes):
+        raise RuntimeError(f"{shlex.join(words)}\n{outputs[0][1]}")
+    return median(json.loads(out.splitlines()[-1])["step_us"] for out, _ in outputs) / copies
+
+
+def spread(values: Sequence[float]) -> str:
+    """The median, with the lowest and highest."""
+    middle, low, high = (
+        f"{value:.3g}" if value < 1000 else f"{value:,.0f}" for value in (median(values), min(values), max(values))
+    )
+    return middle if len(values) == 1 else f"{middle} ({low} to {high})"
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")

@@ -1,0 +1,95 @@
+"""The Python API, `fgdqn evaluate`, and the defaults that must learn."""
+
+import json
+import re
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from PIL import Image
+
+import fgdqn
+from fgdqn.cli.main import main
+from fgdqn.results.load import load_job, read_summary
+
+
+@pytest.fixture(scope="module")
+def cartpole(tmp_path_factory):
+    return fgdqn.train("env=cartpole", "seeds=2", "steps=40000", folder=tmp_path_factory.mktemp("cartpole"))
+
+
+def test_the_main_job_prints_the_policy_and_draws_curves(tmp_path, capsys):
+    assert main(["train", "agent=fg", "env=forest", f"hydra.run.dir={tmp_path}"]) == 0
+    (run,) = read_summary(tmp_path)["runs"]
+    assert (run["status"], run["steps"], run["policy"]) == ("finished", 40_000, [0, 0, 1, 1, 1, 1, 1, 1, 1, 1])
+    assert np.max(run["q"], axis=1)[[0, 9]] == pytest.approx([2.470910335, 10.976728268], abs=0.15)
+    assert str(tmp_path / "curves.png") in capsys.readouterr().out
+    assert Image.open(tmp_path / "curves.png").width > 500
+
+
+def test_default_fg_solves_cartpole(cartpole):
+    assert (cartpole.final()["solved_episode"] <= 300).all()
+    assert list(cartpole.episodes().columns) == ["seed", "episode", "step", "return"]
+    assert cartpole.metrics()["step"].max() == 40_000
+
+
+def test_a_loaded_policy_balances_gymnasiums_pole(cartpole):
+    policy, env = fgdqn.load_policy(cartpole, seed=1), gymnasium.make("CartPole-v1")
+    observation, _ = env.reset(seed=0)
+    for _ in range(150):
+        observation, _, fallen, _, _ = env.step(policy(observation))
+        assert not fallen
+
+
+def test_evaluate_plays_every_seed_and_records_one(cartpole, capsys):
+    folder = cartpole.jobs[0].folder
+    assert main(["evaluate", str(folder), "--episodes", "5", "--video"]) == 0
+    runs = json.loads((folder / "evaluation.json").read_text())["runs"]
+    assert [run["seed"] for run in runs] == [0, 1]
+    assert all(190 <= run["return"] <= 200 for run in runs)
+    assert Image.open(folder / "seed_0.gif").n_frames > 10
+    assert "seed_0.gif" in capsys.readouterr().out
+
+
+def test_a_long_episode_log_can_be_thinned(cartpole):
+    job = cartpole.jobs[0]
+    thin = load_job(job.folder, episode_bytes=(job.folder / "episodes.csv").stat().st_size / 3)
+    assert thin.episodes[1]["return"].tolist() == job.episodes[1]["return"][::4].tolist()
+
+
+def test_evaluate_refuses_what_it_cannot_do(train, tmp_path, capsys):
+    forest = train("network=table steps=100")["folder"]
+    for words, cause in (([tmp_path], "no trained seed"), ([forest, "--video"], "no pictures")):
+        assert main(["evaluate", *map(str, words)]) == 2
+        assert cause in capsys.readouterr().err
+    assert not (forest / "evaluation.json").exists()
+
+
+def test_a_config_trains_like_its_overrides_and_records_a_command(tmp_path):
+    line = ("agent=dqn", "network=table", "steps=500", "behavior=fixed", "behavior.probabilities=[0.7,0.3]")
+    config = fgdqn.configure(*line)
+    fgdqn.train(*line, folder=tmp_path / "a")
+    fgdqn.train(config, folder=tmp_path / "b")
+    assert (tmp_path / "a/metrics.csv").read_bytes() == (tmp_path / "b/metrics.csv").read_bytes()
+    summary = read_summary(tmp_path / "b")
+    assert fgdqn.configure(*summary["overrides"]) == config
+    policy = fgdqn.load_policy(tmp_path / "b")
+    assert [policy.q(state).tolist() for state in range(10)] == summary["runs"][0]["q"]
+
+
+def test_a_policy_must_be_named_unambiguously(tmp_path):
+    results = fgdqn.train("-m", "gamma=0.8,0.9", "network=table", "steps=100", folder=tmp_path)
+    assert results.final()["gamma"].tolist() == [0.8, 0.9]
+    with pytest.raises(fgdqn.Refusal, match="Name one job's folder"):
+        fgdqn.load_policy(results)
+    with pytest.raises(fgdqn.Refusal, match="seed 5"):
+        fgdqn.load_policy(tmp_path / "0", seed=5)
+
+
+def test_the_documented_example_runs(tmp_path, monkeypatch):
+    (example,) = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(example, names)
+    assert [names["policy"](age) for age in (0, 9)] == [0, 1]
