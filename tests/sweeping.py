@@ -1,17 +1,13 @@
 """Small runs, whole and interrupted, for the tests of resuming."""
 
-import sys
-from pathlib import Path
 from threading import Event
+
+from kill_and_resume import contents, differences
 
 from fgdqn.cli.main import main
 from fgdqn.config.compose import Composer
 from fgdqn.results.load import read_summary
 from fgdqn.running.sweep import created, run_jobs
-
-sys.path.append(str(Path(__file__).parents[1] / "scripts"))
-
-from kill_and_resume import contents, differences
 
 __all__ = ["TINY", "contents", "differences", "files", "interrupted", "run", "statuses"]
 

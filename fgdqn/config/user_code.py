@@ -56,7 +56,7 @@ def check_rule(agent: AgentConfig) -> None:
         weights = rule(TD(ones, ones, ones), **numbers)
     except Exception as error:
         raise Refusal(f"{agent.rule} failed on a trial batch: {type(error).__name__}: {error}") from error
-    if not isinstance(weights, Weights) or any(np.shape(w) not in ((), (3,)) for w in weights):
+    if not isinstance(weights, Weights) or any(np.asarray(w).shape not in ((), (3,)) for w in weights):
         raise Refusal(f"{agent.rule} must return fgdqn.learning.rules.Weights, with one number for each transition.")
     if (gives_next := weights.next is not None) != agent.through_target:
         raise Refusal(

@@ -43,16 +43,14 @@ def overrides(params: dict[str, Any]) -> list[str]:
 
 def defaults(space: Space, job: Job) -> dict[str, Any]:
     """The job's own values, where they lie in the space."""
-    values = {key: select(job.config.as_dict(), key) for key in space}
     found: dict[str, Any] = {}
     for key, distribution in space.items():
+        value, bounds = select(job.config.as_dict(), key), extremes(distribution)
         if isinstance(distribution, CategoricalDistribution):
-            found |= {key: choice for choice in distribution.choices if choice == literal(values[key])}
-        elif (
-            isinstance(values[key], int | float)
-            and extremes(distribution)[0] <= values[key] <= extremes(distribution)[1]
-        ):
-            found[key] = values[key]
+            if literal(value) in bounds:
+                found[key] = literal(value)
+        elif isinstance(value, int | float) and bounds[0] <= value <= bounds[1]:
+            found[key] = value
     return found
 
 
