@@ -30,6 +30,7 @@ replay:
 
 optimizer:
   lr: auto
+  relative: auto
   schedule: cosine
   horizon: ${steps}
   final: 0.01

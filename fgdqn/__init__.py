@@ -14,3 +14,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
     return getattr(import_module("fgdqn.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,6 @@
 """fgdqn from Python. Bad input raises `Refusal`, a ValueError."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,12 @@ from fgdqn.results.settings import Results, load_results
 if TYPE_CHECKING:
     from fgdqn.running.policy import Policy
 
+FLAGS = ("-m", "--multirun", "--config-dir", "--config-name", "--config-path")
+
 
 def configure(*overrides: str) -> Config:
     """The checked config that `fgdqn train` would run with these overrides."""
-    first, *others = Composer(overrides).plan().jobs
+    first, *others = _composed(overrides).jobs
     if others:
         raise Refusal("These overrides make a sweep, not one config. Pass them to train.")
     return first.config
@@ -32,7 +34,7 @@ def train(*overrides: str | Config | Mapping[str, Any], folder: Path | str | Non
     """
     from fgdqn.running.sweep import created, run_jobs
 
-    plan = _plan(overrides, None if folder is None else Path(folder))
+    plan = _plan(overrides, None if folder is None else Path(folder).expanduser())
     with created(plan):
         _raise_first(run_jobs(plan.jobs, Event()))
     return load(plan.folder)
@@ -43,21 +45,21 @@ def resume(folder: Path | str, *overrides: str) -> Results:
     from fgdqn.running.reopen import reopened
     from fgdqn.running.sweep import run_jobs
 
-    with reopened(Path(folder), overrides) as left:
+    with reopened(Path(folder).expanduser(), overrides) as left:
         _raise_first((run_jobs(left.jobs, Event()) if left.jobs else {}) | left.faults)
     return load(folder)
 
 
 def load(*folders: Path | str) -> Results:
     """Every run below the folders. `final()`, `metrics()` and `episodes()` give data frames."""
-    return load_results(folders)
+    return load_results(Path(folder).expanduser() for folder in folders)
 
 
 def load_policy(source: Results | Path | str, seed: int | None = None) -> "Policy":
     """The greedy policy of one seed, by default the first, of results or a folder with one setting."""
     from fgdqn.running.policy import Policy, stored_seeds
 
-    folders = [job.folder for job in source.jobs] if isinstance(source, Results) else [Path(source)]
+    folders = [job.folder for job in source.jobs] if isinstance(source, Results) else [Path(source).expanduser()]
     stored = [pair for folder in folders for pair in stored_seeds(folder)]
     wanted = stored[0][1] if seed is None else seed
     jobs = [job for job, each in stored if each == wanted]
@@ -70,16 +72,24 @@ def load_policy(source: Results | Path | str, seed: int | None = None) -> "Polic
 def _plan(given: tuple[str | Config | Mapping[str, Any], ...], folder: Path | None) -> Plan:
     overrides = [item for item in given if isinstance(item, str)]
     if len(overrides) == len(given):
-        plan = Composer(overrides).plan(folder)
+        plan = _composed(overrides, folder)
         if plan.launcher:
             raise Refusal("hydra/launcher works from the command line only. Leave it out, or use fgdqn train.")
         return plan
     config, *others = given
-    if others or isinstance(config, str):
-        raise Refusal("Give train either overrides or one config. Use configure(...) to apply overrides first.")
+    whole = isinstance(config, Config) or (isinstance(config, Mapping) and isinstance(config.get("env"), Mapping))
+    if others or not whole:
+        raise Refusal('Give train overrides, as in train("agent=dqn", "env=forest"), or one config from configure.')
     values = (config if isinstance(config, Config) else validate(Config, config)).as_dict()
     folder = folder or Composer([]).plan().folder
     return Plan(folder, [JobMaker().make(values, folder, as_overrides(values))])
+
+
+def _composed(overrides: Sequence[str], folder: Path | None = None) -> Plan:
+    for word in overrides:
+        if word.startswith("-") and not word.startswith(FLAGS):
+            raise Refusal(f"{word} is not for the Python API. Write key=value, or one of {', '.join(FLAGS)}.")
+    return Composer(overrides).plan(folder)
 
 
 def _raise_first(failures: dict[Path, Exception]) -> None:

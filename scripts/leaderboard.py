@@ -136,7 +136,7 @@ def tables(options: argparse.Namespace) -> str:
         for name in TOY_TEXT:
             line = f"env=gym env.id={name} network=table behavior=round_robin gamma=0.99"
             best = solve(Composer(line.split()).plan().jobs[0].problem.mdp, 0.99).start_value
-            for agent in ("gauss_newton", "fg", "q_learning"):
+            for agent in ("gauss_newton", "fg", "dqn"):
                 setting = run(f"{line} agent={agent} eval_every=1e9")
                 worst = f"{setting.finals('start_regret').max() / abs(best):.2%}"
                 yield [f"`{name}`", f"`{agent}`", shown(estimate(setting, "optimal")), worst, *effort(setting)]

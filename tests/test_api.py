@@ -87,6 +87,23 @@ def test_a_policy_must_be_named_unambiguously(tmp_path):
         fgdqn.load_policy(tmp_path / "0", seed=5)
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_table_learns_rewards_of_any_size_and_its_policy_keeps_names(unit, tmp_path):
+    rows = [("poor", "save", "rich", -1), ("poor", "spend", "poor", 1), ("rich", "save", "rich", 3)]
+    rows.append(("rich", "spend", "poor", 5))
+    lines = [f"{state},{action},{to},1,{reward * unit}" for state, action, to, reward in rows]
+    (tmp_path / "m.csv").write_text("\n".join(["state,action,next_state,probability,reward", *lines]))
+    policy = fgdqn.load_policy(fgdqn.train("env=mdp", f"env.path={tmp_path / 'm.csv'}", folder=tmp_path / "run"))
+    assert [policy("poor"), policy("rich")] == ["save", "save"]
+    assert policy.q("rich") / unit == pytest.approx([30, 5 + 0.9 * 26], rel=0.01)  # V(poor) = -1 + 0.9 * 30
+
+
+def test_a_stalled_full_gradient_is_told_where_to_turn(train):
+    line = "network=table optimizer=sgd gamma=0.95 env.p=0.01 steps=4000"
+    assert "agent=gauss_newton" in train(line)["runs"][0]["notes"][0]
+    assert train(f"{line} agent=q_learning")["runs"][0]["notes"] == []
+
+
 def test_the_documented_example_runs(tmp_path, monkeypatch):
     (example,) = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S)
     monkeypatch.chdir(tmp_path)

@@ -88,6 +88,14 @@ def in_empty_folder(tmp_path, monkeypatch):
         ("env=forest_partial env.states=100000", "env.states"),
         ("env=mdp", "env.path="),
         ("env=gym", "env.id="),
+        ("agent.name=dqn", "Use agent=dqn"),
+        ("behavior.name=epsilon_greedy", "Use behavior=epsilon_greedy"),
+        ("optimizer.schedule=constant optimizer.horizon=9", "optimizer.schedule=constant"),
+        ("env=three_outcomes agent=dqn replay.capacity=10", "replay.sampling=uniform"),
+        ("env=cartpole behavior.start=0.5", "behavior.decay"),
+        ("env=cartpole batch_size=pairs", "finite model"),
+        ("agent=gauss_newton replay=prioritized", "replay=conditional"),
+        ("search=control", "--space"),
         ("warmup=50000", "before the first update"),
         ("agent=sarsa preset=tuned", "agent=sarsa|fgdqn tune"),
     ],
@@ -171,6 +179,16 @@ def test_a_sweep_equals_its_jobs_composed_one_by_one():
 
 def test_in_a_sweep_a_key_serves_the_jobs_that_use_it():
     assert [job.config.agent.target_period for job in jobs("-m agent=fg,dqn agent.target_period=7")] == [0, 7]
+
+
+def test_each_job_of_a_sweep_can_be_repeated_alone():
+    for job in jobs("-m agent=fg,dqn agent.target_period=7 optimizer={lr:0.1},{noise:1} replay=null,uniform"):
+        assert fgdqn.configure(*job.arguments) == job.config
+
+
+def test_an_experiment_takes_a_plus_and_either_folder_key():
+    assert [str(job.folder) for job in jobs("+experiment=fig1 hydra.run.dir=here")] == ["here/0", "here/1"]
+    assert str(jobs("hydra.sweep.dir=here")[0].folder) == "here"
 
 
 def test_folders_can_be_named_from_the_config():

@@ -7,7 +7,9 @@ import pytest
 import fgdqn
 from fgdqn.cli import tune
 from fgdqn.cli.main import main
+from fgdqn.config.compose import Composer
 from fgdqn.results.load import read_summary
+from fgdqn.tuning.space import read_space
 
 JOB = ["agent=dqn", "network=table", "steps=1000", "seeds=2", "--trial-seeds", "1"]
 
@@ -39,6 +41,9 @@ def test_the_winner_beats_the_defaults_on_fresh_seeds_and_is_a_config(tmp_path):
 
     assert main(["train", "--config-dir", "a", "--config-name", "best", "hydra.run.dir=again"]) == 0
     assert (tmp_path / "again/metrics.csv").read_bytes() == (winner / "metrics.csv").read_bytes()
+    changed = fgdqn.configure("--config-dir=a", "--config-name=best", "agent=fg", "env=forest_partial", "steps=500")
+    assert (changed.agent.name, changed.env.name, changed.log_every) == ("fg", "forest_partial", 5)
+    assert changed.optimizer.lr == found["config"]["optimizer"]["lr"]
     keys = [override.partition("=")[0] for override in json.loads((tmp_path / "a/best.json").read_text())["overrides"]]
     assert sorted(keys) == ["agent.target_period", "optimizer.lr"]  # dqn has no eta
 
@@ -65,11 +70,22 @@ def test_an_interrupted_study_goes_on_to_the_same_trials(tmp_path, monkeypatch, 
 
 
 @pytest.mark.parametrize(
+    ("line", "left_out"),
+    [("agent=double_sampling env=cartpole", "replay.n_step"), ("agent=q_learning env=baird", "agent.target_period")],
+)
+def test_a_built_in_space_offers_only_what_the_agent_can_take(line, left_out):
+    space, _ = read_space(None, line.split(), Composer(line.split()).plan().jobs[0], set())
+    assert "optimizer.lr" in space
+    assert left_out not in space
+
+
+@pytest.mark.parametrize(
     ("space", "more", "cause"),
     [
         ("optimizer.lr: {log: [0, 1]}", [], "Write one of"),
         ("optimizer.rate: {log: [0.1, 1]}", [], "not a key"),
         ("gamma: {uniform: [0.5, 1]}", [], "less than 1"),
+        ("agent.target_perod: {log: [1, 9]}", [], "agent.target_period"),
         ("- 1", [], "not a search space"),
         ("optimizer.lr: {log: [0.1, 1]}", ["optimizer.lr=0.5"], "Nothing is left"),
         ("optimizer.lr: {log: [0.1, 1]}", ["-m", "gamma=0.8,0.9"], "one setting"),

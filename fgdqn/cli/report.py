@@ -2,9 +2,9 @@
 
 import argparse
 import sys
-from datetime import datetime
 from pathlib import Path
 
+from fgdqn.results.folder import new_folder
 from fgdqn.results.labels import printable
 
 
@@ -24,7 +24,7 @@ def main(argv: list[str]) -> int:
 
     from fgdqn.results.report import render_report
 
-    page = render_report(results, arguments.out or _new_folder())
+    page = render_report(results, arguments.out or new_folder("report"))
     seeds = [seed for setting in results.settings for seed in setting.seeds]
     counts = {"Settings": len(results.settings), "runs": len(seeds)}
     for status, word in (("diverged", "diverged"), ("interrupted", "unfinished")):
@@ -32,8 +32,3 @@ def main(argv: list[str]) -> int:
     print(", ".join(f"{name}: {count:,}" for name, count in counts.items() if count))
     print(f"Report: {printable(page)}")
     return 0
-
-
-def _new_folder() -> Path:
-    """Named by the time, to the millisecond, so that two reports do not share it."""
-    return Path("outputs") / f"report-{datetime.now():%Y-%m-%d_%H-%M-%S-%f}"[:-3]

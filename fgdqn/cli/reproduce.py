@@ -3,7 +3,6 @@
 import argparse
 import json
 import shlex
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from fgdqn.cli.display import print_table, terminal
 from fgdqn.config.compose import Composer
 from fgdqn.config.job import Plan
 from fgdqn.errors import Refusal, suggest
-from fgdqn.results.folder import check_unused, locked, write_json
+from fgdqn.results.folder import check_unused, locked, new_folder, write_json
 from fgdqn.results.labels import flatten, printable
 from fgdqn.results.settings import load_results
 from fgdqn.results.tables import Table
@@ -31,7 +30,7 @@ def main(argv: list[str]) -> int:
 
     from fgdqn.cli.watch import list_failures, run_watched
     from fgdqn.running.reopen import reopened
-    from fgdqn.running.sweep import check_resources, created
+    from fgdqn.running.sweep import check_resources, create_if_new
 
     check_resources(out, [job for plan in plans for job in plan.jobs], None)
     out.mkdir(parents=True, exist_ok=True)
@@ -39,9 +38,7 @@ def main(argv: list[str]) -> int:
         try:
             write_json(out / UNFINISHED, request)
             for plan in plans:
-                if not (plan.folder / "sweep.json").exists():
-                    with created(plan):
-                        pass  # only written down here: the seeds of all plans then share one queue
+                create_if_new(plan)  # the seeds of all plans then share one queue
             with reopened(out) as left:
                 failures = run_watched(out, left.jobs, left.steps) | left.faults
             list_failures(failures)
@@ -76,7 +73,7 @@ def _parse(argv: list[str]) -> tuple[list[str], list[str], Path]:
         key = override.partition("=")[0].lstrip("+~")
         if key in FIXED or key.startswith("hydra."):
             raise Refusal(f"reproduce sets {key} itself. Leave it out, or use fgdqn train experiment=NAME.")
-    out = arguments.out or Path("outputs") / f"reproduce-{datetime.now():%Y-%m-%d_%H-%M-%S-%f}"[:-3]
+    out = arguments.out or new_folder("reproduce")
     return [name for name in EXPERIMENTS if name in names or not names], overrides, out.expanduser()
 
 

@@ -2,13 +2,12 @@
 
 import argparse
 import shlex
-from datetime import datetime
 from pathlib import Path
 
 from fgdqn.config.compose import Composer
 from fgdqn.config.job import Job, Plan
 from fgdqn.errors import Refusal
-from fgdqn.results.folder import check_unused, locked, write_json
+from fgdqn.results.folder import check_unused, locked, new_folder, write_json
 
 FRESH_SEEDS = 10
 MOST = 10_000  # trials, or seeds in one
@@ -36,10 +35,14 @@ def main(argv: list[str]) -> int:
         return 0
     plan = composer.plan()
     if [job.folder for job in plan.jobs] != [plan.folder] or plan.launcher:
-        raise Refusal("tune takes one setting and runs it here. Leave out -m, sweeps and hydra/launcher.")
-    out = args.out or (
-        plan.folder if "hydra.run.dir" in keys else Path(f"outputs/tune-{datetime.now():%F_%H-%M-%S-%f}")
-    )
+        raise Refusal(
+            "tune takes one setting and runs it here. Leave out -m, hydra/launcher, and experiments that sweep."
+        )
+    if plan.jobs[0].config.preset == "tuned":
+        raise Refusal("preset=tuned would overrule what tune finds. Leave it out.")
+    if plan.jobs[0].config.optimizer.relative:  # which a trial's own optimizer.lr would switch off
+        arguments.append("optimizer.relative=true")
+    out = args.out or (plan.folder if "hydra.run.dir" in keys else new_folder("tune"))
     try:
         _tune(out, arguments, plan.jobs[0], keys, args)
     except KeyboardInterrupt:
@@ -52,13 +55,12 @@ def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: arg
     from fgdqn.cli.display import show_results
     from fgdqn.running.sweep import check_resources
     from fgdqn.tuning.score import check_scorable
-    from fgdqn.tuning.space import extremes, overrides, read_space
+    from fgdqn.tuning.space import overrides, read_space
     from fgdqn.tuning.study import DATABASE, Study
 
     check_scorable(base)
-    space = read_space(args.space, base, fixed)
-    edges = [f"{key}={','.join(map(str, extremes(each)))}" for key, each in space.items()]
-    check_resources(out, [job for edge in edges for job in Composer(["-m", *arguments, edge]).plan().jobs], None)
+    space, extreme_jobs = read_space(args.space, arguments, base, fixed)
+    check_resources(out, extreme_jobs, None)
     if not (out / DATABASE).exists():
         check_unused(out, "Choose another with --out")
     out.mkdir(parents=True, exist_ok=True)
@@ -71,7 +73,7 @@ def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: arg
         winner = study.winner()
         best = winner.params
         plans = [study.plan({}, "fresh/defaults"), study.plan(best, f"fresh/trial_{winner.number}")]
-        study.write_config(plans[1].jobs[0])
+        study.write_config(best)
         write_json(out / "best.json", {"overrides": overrides(best), "trials": args.trials, "seeds": args.trial_seeds})
         for plan in plans:
             _finish(plan)
@@ -83,11 +85,9 @@ def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: arg
 def _finish(plan: Plan) -> None:
     from fgdqn.cli.watch import list_failures, run_watched
     from fgdqn.running.reopen import reopened
-    from fgdqn.running.sweep import created
+    from fgdqn.running.sweep import create_if_new
 
-    if not (plan.folder / "summary.json").exists():
-        with created(plan):
-            pass
+    create_if_new(plan)
     with reopened(plan.folder) as left:
         if failures := run_watched(plan.folder, left.jobs, left.steps):
             list_failures(failures)

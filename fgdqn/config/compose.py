@@ -1,4 +1,4 @@
-"""From overrides to a plan of jobs. The only module that knows Hydra.
+"""From overrides to a plan of jobs, through Hydra.
 
 Hydra composes once for each choice of groups, and plain values are then set in place: a composition takes
 0.1 s, longer than a short job. Every job is checked before anything is written.
@@ -7,8 +7,7 @@ Hydra composes once for each choice of groups, and plain values are then set in 
 import argparse
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,15 +22,16 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
+from fgdqn.config.hydra_errors import refusing
 from fgdqn.config.job import JobMaker, Plan
-from fgdqn.errors import Refusal, suggest
+from fgdqn.config.relevance import USED_WITH
+from fgdqn.errors import Refusal
 
 MOST_JOBS = 100_000
+GROUPS = (*USED_WITH, "preset", "experiment")
 PACKAGE = Path(__file__).parents[1]
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # in a wheel, or a checkout
 
@@ -66,8 +66,9 @@ class Composer:
     def inform(self) -> bool:
         """Serve a flag that shows something instead of running, and say whether there was one."""
         args = self.args
-        with self._refusing():
+        with refusing():
             if args.help:
+                args.overrides.append("hydra/hydra_logging=none")  # else Hydra closes the process's log handlers
                 self.hydra.app_help(self.name, self.parser, args)
             elif args.hydra_help:
                 self.hydra.hydra_help(self.name, self.parser, args)
@@ -85,8 +86,8 @@ class Composer:
 
     def plan(self, folder: Path | None = None) -> Plan:
         """`folder` takes the place of hydra.run.dir or hydra.sweep.dir."""
-        with self._refusing():
-            typed = self._parser.parse_overrides(self.args.overrides)
+        with refusing():
+            typed = self._typed()
             first = self._compose([self._first(override) for override in typed])
             sweeping = self.args.multirun or first.hydra.mode == RunMode.MULTIRUN
             if not str(first.hydra.sweeper._target_).endswith("BasicSweeper"):
@@ -96,24 +97,46 @@ class Composer:
             return self._plan(rows, sweeping, {override.key_or_group for override in typed}, folder)
 
     def _plan(self, rows: list[list[Override]], sweeping: bool, typed_keys: set[str], folder: Path | None) -> Plan:
-        maker, jobs, idle = JobMaker(), [], None
+        maker, jobs = JobMaker(), []
+        keys = ["hydra.run.dir", "hydra.sweep.dir"][:: -1 if sweeping else 1]
+        folder_key = next((key for key in keys if key in typed_keys), keys[0])  # an experiment may sweep without -m
         for number, row in enumerate(rows):
             composed = self._compose(row)
             own = [override for override in row if not override.is_hydra_override()]
             naming = composed.hydra.job.config.override_dirname
             composed.hydra.job.override_dirname = get_overrides_dirname(own, **naming)
             composed.hydra.job.num = composed.hydra.job.id = number
-            folder = folder or Path(composed.hydra.sweep.dir if sweeping else composed.hydra.run.dir).expanduser()
+            folder = (folder or Path(OmegaConf.select(composed, folder_key))).expanduser()
             values = {str(key): _plain(composed[key]) for key in composed if key != "hydra"}
             place = folder / str(composed.hydra.sweep.subdir) if sweeping else folder
             jobs.append(maker.make(values, place, (*self.flags, *(str(override.input_line) for override in own))))
-            idle = (typed_keys if idle is None else idle) & maker.unused.keys()
-        for key in idle or ():  # in a sweep it is enough that one job uses it
-            raise Refusal(maker.unused[key])
+        for key in sorted(typed_keys):
+            if all(key in job.unused for job in jobs):  # in a sweep it is enough that one job uses it
+                raise Refusal(jobs[0].unused[key])
         if len({job.folder for job in jobs}) < len(jobs):
             raise Refusal("hydra.sweep.subdir gives several jobs one folder. Put ${hydra.job.num} into it.")
         local = str(composed.hydra.launcher._target_).endswith("BasicLauncher")
         return Plan(cast(Path, folder), jobs, {} if local else _plain(composed.hydra.launcher))
+
+    def as_primary_config(self) -> dict[str, Any]:
+        """One job's overrides as the content of a file for --config-name, where further overrides still apply."""
+        defaults: list[Any] = [self.name]
+        values = OmegaConf.create({"hydra": {"searchpath": []}} if self.args.config_dir else {})
+        if self.args.config_dir:
+            values.hydra.searchpath.append(f"file://{Path(self.args.config_dir).absolute()}")
+        for override in self._typed():
+            if self._is_plain(override):
+                OmegaConf.update(values, override.key_or_group, override.value())
+            elif not override.is_hydra_override():
+                defaults.append({f"override {override.key_or_group}": override.value()})
+        return {"defaults": [*defaults, "_self_"], **cast(dict, OmegaConf.to_container(values))}
+
+    def _typed(self) -> list[Override]:
+        """Every group is in the defaults list already, so the + of `+experiment=NAME` is dropped."""
+        lines = [
+            line.lstrip("+") if line.lstrip("+").partition("=")[0] in GROUPS else line for line in self.args.overrides
+        ]
+        return self._parser.parse_overrides(lines)
 
     def _expand(self, overrides: list[Override], sweeping: bool) -> list[list[Override]]:
         sweeps = [override for override in overrides if override.is_sweep_override()]
@@ -140,49 +163,37 @@ class Composer:
     def _compose(self, row: list[Override]) -> DictConfig:
         """Jobs of one sweep set the same keys, so each overwrites all that the one before it left."""
         plain = [override for override in row if self._is_plain(override)]
-        lines = tuple(str(override.input_line) for override in row if override not in plain)
-        if lines not in self._compositions:
-            self._compositions[lines] = self.hydra.compose_config(self.name, list(lines), RunMode.RUN)
-            HydraConfig.instance().set_config(self._compositions[lines])
-            OmegaConf.set_readonly(self._compositions[lines].hydra, None)
-            _apply_tuned(self._compositions[lines])
-        composed = self._compositions[lines]
+        lines = [str(override.input_line) for override in row if override not in plain]
+        # A dict is merged, not overwritten, so it gets a composition of its own.
+        key = (*lines, *(str(override.input_line) for override in plain if isinstance(override.value(), dict)))
+        if key not in self._compositions:
+            self._compositions[key] = self.hydra.compose_config(self.name, lines, RunMode.RUN)
+            HydraConfig.instance().set_config(self._compositions[key])
+            OmegaConf.set_readonly(self._compositions[key].hydra, None)
+            _apply_tuned(self._compositions[key])
         for override in plain:
-            if override.value() is None and composed.hydra.runtime.choices.get(override.key_or_group):
-                raise Refusal(
-                    f"{override.input_line} cannot undo a choice. Choose another, or write ~{override.key_or_group}."
-                )
-            OmegaConf.update(composed, override.key_or_group, override.value(), force_add=True)
-        return composed
+            _set(self._compositions[key], override)
+        return self._compositions[key]
 
     def _is_plain(self, override: Override) -> bool:
         group = self.hydra.config_loader.repository.group_exists(override.key_or_group)  # type: ignore[attr-defined]
-        return not (
-            override.is_hydra_override()
-            or override.is_delete()
-            or (group and not isinstance(override.value(), dict | None))
-        )
+        chooses = group and not isinstance(override.value(), dict | None)
+        return not (override.is_hydra_override() or override.is_delete() or chooses)
 
     def _show_jobs(self, args: argparse.Namespace) -> None:
         jobs = (OmegaConf.create(job.config.as_dict()) for job in self.plan().jobs)
         parts = [OmegaConf.select(job, args.package or "") for job in jobs]
         print("---\n".join(OmegaConf.to_yaml(p) if OmegaConf.is_config(p) else f"{p}\n" for p in parts), end="")
 
-    @contextmanager
-    def _refusing(self) -> Iterator[None]:
-        try:
-            yield
-        except OverrideParseException as error:
-            raise Refusal(
-                f"Cannot read {error.override}. Write key=value, and quote unusual text: key='\"a b\"'."
-            ) from None
-        except MissingConfigException as error:
-            raise Refusal(_missing_choice(error)) from None
-        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            if isinstance(error, Refusal):
-                raise
-            cause = str(error) or str(error.__cause__)
-            raise Refusal(" ".join(cause.partition("\nTo append")[0].split()[:50])) from None
+
+def _set(composed: DictConfig, override: Override) -> None:
+    key, value = override.key_or_group, override.value()
+    if key.removesuffix(".name") in GROUPS and (CONF / key.removesuffix(".name") / f"{value}.yaml").is_file():
+        raise Refusal(f"{override.input_line} would only rename it. Use {key.removesuffix('.name')}={value}.")
+    if key not in GROUPS or value is not None:
+        OmegaConf.update(composed, key, value, force_add=True)
+    elif composed.hydra.runtime.choices.get(key):
+        raise Refusal(f"{override.input_line} cannot undo a choice. Choose another {key}.")
 
 
 def _apply_tuned(composed: DictConfig) -> None:
@@ -202,12 +213,3 @@ def _apply_tuned(composed: DictConfig) -> None:
 
 def _plain(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
-
-
-def _missing_choice(error: MissingConfigException) -> str:
-    group, _, choice = str(error.missing_cfg_file).rpartition("/")
-    if "submitit" in choice and not any("submitit" in option for option in error.options or ()):
-        return f"{group}={choice} needs the slurm extra: pip install '.[slurm]' in the fgdqn checkout."
-    if group and error.options:
-        return f"{group}={choice} does not exist. {suggest(choice, error.options)}"
-    return f"The config {error.missing_cfg_file} does not exist. Check its name and --config-dir."

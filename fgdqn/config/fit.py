@@ -42,7 +42,8 @@ def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
         yield f"network=conv needs images, which {env} does not give. Use network=mlp."
     if network.name == "linear":
         if mdp is None or mdp.features is None:
-            yield f"network=linear needs features, which {env} lacks. Use network=table or network=mlp."
+            mend = "network=table" if problem.states else "network=mlp 'network.hidden=[]'"
+            yield f"network=linear needs features, which {env} lacks. Use {mend}."
         elif network.init is not None and len(network.init) != mdp.features.shape[2]:
             yield f"network.init has {len(network.init)} numbers. Give {mdp.features.shape[2]}, one for each feature."
     if behavior.probabilities is not None:
@@ -68,7 +69,7 @@ def _with_each_other(config: Config) -> Iterator[str]:
     if replay.sampling == "stationary" and config.behavior.repeat > 1:
         yield "replay=stationary draws each pair afresh, so it cannot repeat actions. Set behavior.repeat=1."
     if replay.n_step > 1 and (config.behavior.picks_states or replay.sampling in ("latest", "stationary")):
-        yield "replay.n_step needs stored episodes. Use behavior=epsilon_greedy and replay.sampling=uniform."
+        yield f"replay.n_step={replay.n_step} needs stored episodes. Set it to 1, or use epsilon_greedy with a buffer."
     if replay.n_step > 1 and agent.second_successor:
         yield f"agent={agent.name} draws one step twice, not whole paths. Set replay.n_step=1."
     if agent.second_successor and replay.mean != "plain":
@@ -77,7 +78,8 @@ def _with_each_other(config: Config) -> Iterator[str]:
         yield "replay=pooled averages over the batch, which batch_update=successive splits. Use batch_update=mean."
     if agent.solver == "gauss_newton" and agent.rule != "fgdqn.learning.rules.full_gradient":
         yield f"agent.solver=gauss_newton descends the whole residual, not agent={agent.name}. Use agent=gauss_newton."
-    if agent.solver == "gauss_newton" and (config.batch_update != "mean" or replay.mean == "pooled"):
-        yield f"agent={agent.name} solves for a whole batch. Use batch_update=mean and replay=conditional."
+    prioritized = replay.sampling == "prioritized"
+    if agent.solver == "gauss_newton" and (config.batch_update != "mean" or replay.mean == "pooled" or prioritized):
+        yield f"agent={agent.name} weighs all residuals evenly. Use batch_update=mean and replay=conditional."
     if max(config.warmup, config.update_every) > config.steps:
         yield f"steps={config.steps} ends before the first update. Raise it, or lower warmup and update_every."

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fgdqn.config.fit import check_fit
-from fgdqn.config.means import learns_mean
-from fgdqn.config.relevance import USED_WITH, drop_unused
+from fgdqn.config.relevance import USED_WITH, drop_unused, idle_keys
 from fgdqn.config.schema import Config, EnvConfig
 from fgdqn.config.settle import settle
 from fgdqn.config.validate import validate
@@ -22,6 +21,7 @@ class Job:
     problem: Problem  # the first seed's
     folder: Path
     arguments: tuple[str, ...] = ()  # what `fgdqn train` needs to repeat this job
+    unused: dict[str, str] = field(default_factory=dict)  # the keys that have no effect, each with the reason
 
     def problem_for(self, seed: int) -> Problem:
         return describe(self.config.env, seed) if differs_by_seed(self.config.env) else self.problem
@@ -45,7 +45,6 @@ class JobMaker:
 
     def __init__(self) -> None:
         self._problems: dict[tuple[str, int], Problem] = {}
-        self.unused: dict[str, str] = {}  # the latest job's keys that had no effect, with the reasons
 
     def make(self, values: dict[str, Any], folder: Path, arguments: tuple[str, ...] = ()) -> Job:
         for group in USED_WITH:
@@ -55,13 +54,13 @@ class JobMaker:
             values["env"]["path"] = str(Path(path).expanduser().absolute())
         problem = self._problem(validate(EnvConfig, values["env"], "env."), values.get("seed"))
         settle(values, problem)
-        self.unused = drop_unused(values)
+        dropped = drop_unused(values)
         config = validate(Config, values)
         check_fit(config, problem)
-        if config.agent.solver == "gauss_newton" and not learns_mean(config, problem):
-            for key in ("optimizer", *(f"optimizer.{key}" for key in values["optimizer"] if key != "radius")):
-                self.unused[key] = f"{key} has no effect with Gauss-Newton steps. Set agent.step_size or agent.damping."
-        return Job(config, problem, folder, arguments)
+        unused = dropped | idle_keys(config, problem)
+        # Alone, this job would be refused the keys that only others in its sweep use.
+        arguments = tuple(word for word in arguments if word.lstrip("+").partition("=")[0] not in unused)
+        return Job(config, problem, folder, arguments, unused)
 
     def _problem(self, env: EnvConfig, seed: Any) -> Problem:
         own = differs_by_seed(env) and isinstance(seed, int | float) and 0 <= seed < 2**32

@@ -67,6 +67,7 @@ def _obstacles(config: Config, problem: Problem) -> Iterator[str]:
         (behavior.name == "softmax", "behavior=softmax", "behavior=epsilon_greedy or behavior=fixed"),
         (behavior.repeat > 1, f"behavior.repeat={behavior.repeat}", "behavior.repeat=1"),
         (replay.sampling == "prioritized", "replay=prioritized", "replay.sampling=uniform"),
+        (replay.n_step > 1, f"replay.n_step={replay.n_step}", "replay.n_step=1"),
         (replay.mean == "pooled", "replay=pooled", "replay=conditional or replay=uniform"),
     ):
         if uncovered:

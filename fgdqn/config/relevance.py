@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from fgdqn.config.means import counts_matches, learns_mean
+from fgdqn.config.schema import Config
+from fgdqn.problems.problem import Problem
+
 FORESTS, GYMS, DEEP = ("forest", "forest_partial"), ("gym", "gymnax"), ("mlp", "conv")
 
 # group: [(its keys, the key that decides, the values under which they are used)]
@@ -48,10 +52,26 @@ def drop_unused(values: dict[str, Any]) -> dict[str, str]:
             if section.get(decider) in users or (own_rule and keys == "eta"):
                 continue
             switch = group if decider == "name" else f"{group}.{decider}"
+            chosen = (
+                f"agent={section.get('name')}" if decider == "through_target" else f"{switch}={section.get(decider)}"
+            )
+            mend = "agent=dqn" if decider == "through_target" else f"{switch}={' or '.join(users)}"
+            if keys == "path time_limit" and section.get("name") == "gym":
+                mend = "env=mdp. A Gymnasium environment takes +env.kwargs.max_episode_steps"
             for key in set(keys.split()) & set(section):
                 del section[key]
-                dropped[f"{group}.{key}"] = (
-                    f"{group}.{key} has no effect with {group}={section.get('name', section.get(decider))}. "
-                    f"Leave it out, or use it with {switch}={' or '.join(str(user).lower() for user in users)}."
-                )
+                dropped[f"{group}.{key}"] = f"{group}.{key} has no effect with {chosen}. Leave it out, or use {mend}."
     return dropped
+
+
+def idle_keys(config: Config, problem: Problem) -> dict[str, str]:
+    """Keys that the chosen parts have, but that this combination of them makes no use of."""
+    idle: dict[str, str] = {}
+    if config.agent.solver == "gauss_newton" and not learns_mean(config, problem):
+        keys = ["optimizer", *(f"optimizer.{key}" for key, _ in config.optimizer if key != "radius")]
+        idle |= dict.fromkeys(keys, "with Gauss-Newton steps. Set agent.step_size or agent.damping")
+    if config.replay.sampling in ("latest", "stationary") and not counts_matches(config, problem):
+        idle["replay.capacity"] = f"with replay.sampling={config.replay.sampling}. Add replay.sampling=uniform"
+    if config.behavior.name == "epsilon_greedy" and not config.behavior.decay:
+        idle |= dict.fromkeys(("behavior.start", "behavior.horizon"), "while epsilon is constant. Set behavior.decay")
+    return {key: f"{key} has no effect {reason}." for key, reason in idle.items()}

@@ -102,6 +102,7 @@ class NetworkConfig(Section):
 class OptimizerConfig(Section):
     name: Literal["adam", "rmsprop", "sgd"]
     lr: Positive
+    relative: bool = False
     schedule: Literal["constant", "cosine", "linear", "robbins_monro"]
     horizon: Count = 1
     final: Share = 0

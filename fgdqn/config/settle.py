@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from fgdqn.errors import Refusal
 from fgdqn.problems.problem import Problem
 
 LOG_POINTS = 100
 EVALUATION_CAP = 1000  # steps of a greedy episode, where the problem has no time limit
 STEP_SIZES = {  # by optimizer, for each network
-    "adam": {"table": 0.03, "linear": 0.01, "mlp": 1e-3, "conv": 5e-4},
-    "rmsprop": {"table": 0.01, "linear": 0.01, "mlp": 1e-3, "conv": 2.5e-4},
+    "adam": {"table": 0.003, "linear": 0.01, "mlp": 1e-3, "conv": 5e-4},
+    "rmsprop": {"table": 0.003, "linear": 0.01, "mlp": 1e-3, "conv": 2.5e-4},
     "sgd": {"table": 0.5, "linear": 0.05, "mlp": 1e-3, "conv": 0.01},
 }
 
@@ -33,7 +34,9 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
     pairs = len(problem.mdp.live) * problem.actions if problem.mdp else 0
     for section, key in ((values, "batch_size"), (values, "update_every"), (optimizer, "delay")):
         if section.get(key) == "pairs":
-            section[key] = pairs or 1000  # without a model, a stand-in
+            if not pairs:
+                raise Refusal(f"{key}=pairs needs a finite model, which {problem.name} lacks. Give a number.")
+            section[key] = pairs
 
     # A random model needs a few thousand samples of each pair before the data allow a good policy.
     _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 4000) * pairs), 1_000_000))
@@ -42,6 +45,9 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
     steps = _count(values.get("steps"))
 
     _fill(network, name=_network(problem))
+    # Adam and RMSprop move an entry by about lr a step, which cannot suit rewards of every size.
+    scale_free = network.get("name") == "table" and optimizer.get("name") != "sgd" and optimizer.get("lr") == "auto"
+    _fill(optimizer, relative=scale_free)
     _fill(optimizer, lr=STEP_SIZES.get(str(optimizer.get("name")), {}).get(str(network.get("name")), 1))
     buffered = replay.get("sampling") in ("uniform", "prioritized")
     _fill(replay, capacity=(1_000_000 if problem.states else 100_000) if buffered else None)

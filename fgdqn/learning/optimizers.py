@@ -21,6 +21,7 @@ SCALINGS = {
 class Optimizer:
     name: str = struct.field(pytree_node=False)
     schedule: str = struct.field(pytree_node=False)
+    relative: bool = struct.field(pytree_node=False)
     lr: float
     horizon: int
     final: float
@@ -56,7 +57,8 @@ class Optimizer:
         if self.noise is not None:  # xi of eq. (19)
             gradient += self.noise * jax.random.uniform(bits, theta.shape, minval=-1, maxval=1)
         direction, moments = SCALINGS[self.name].update(gradient, moments)
-        return self.project(theta - self.step_size(n) * direction), moments
+        unit = jnp.maximum(jnp.abs(theta), jnp.abs(gradient)).max() if self.relative else 1  # theta may start at 0
+        return self.project(theta - self.step_size(n) * unit * direction), moments
 
     def project(self, theta: Array) -> Array:
         return theta if self.radius is None else optax.projections.projection_l2_ball(theta, self.radius)

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
@@ -52,6 +53,11 @@ def write_hydra_files(folder: Path, config: dict[str, Any], overrides: Sequence[
     for name, content in (("config", config), ("overrides", list(overrides))):
         text = yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False)
         (folder / ".hydra" / f"{name}.yaml").write_text(text, encoding="utf-8")
+
+
+def new_folder(command: str) -> Path:
+    """Named by the time, to the millisecond, so that two commands do not share it."""
+    return Path("outputs") / f"{command}-{datetime.now():%Y-%m-%d_%H-%M-%S-%f}"[:-3]
 
 
 def check_unused(folder: Path, mend: str = "Choose another with hydra.run.dir= or hydra.sweep.dir=") -> None:

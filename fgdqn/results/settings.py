@@ -159,9 +159,9 @@ class Results:
 
     def episodes(self) -> "pandas.DataFrame":
         """The rows of every episodes.csv."""
-        return self._log("episodes", ["episode", "step"])
+        return self._log("episodes", ["episode", "step"], "return")
 
-    def _log(self, name: str, counters: list[str]) -> "pandas.DataFrame":
+    def _log(self, name: str, counters: list[str], *others: str) -> "pandas.DataFrame":
         import pandas
 
         frames = [
@@ -170,7 +170,11 @@ class Results:
             for seed in setting.seeds
             if (columns := getattr(seed, name))
         ]
-        whole = pandas.concat(frames, ignore_index=True) if frames else pandas.DataFrame(columns=["seed", *counters])
+        whole = (
+            pandas.concat(frames, ignore_index=True)
+            if frames
+            else pandas.DataFrame(columns=["seed", *counters, *others])
+        )
         return whole.astype(dict.fromkeys(counters, int))
 
     def _identify(self, setting: Setting, seed: Seed) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fgdqn.config.means import is_biased
 from fgdqn.config.schema import Config
 from fgdqn.problems.problem import Problem
 from fgdqn.running import loop
@@ -15,6 +16,11 @@ from fgdqn.theory.neighbours import locally_optimal
 
 DIVERGENCE = 100  # times the largest of Q's starting size, what the rewards allow, and 1
 SOLVED_WINDOW = 100  # episodes
+FAR = 0.2  # of the largest Q*
+SLOW_GRADIENT = (
+    "Q ended far from Q*. The full gradient is slow where rewards lie many steps away: "
+    "try agent=gauss_newton, or agent=residual."
+)
 
 
 def metric_names(config: Config, problem: Problem) -> list[str]:
@@ -97,6 +103,15 @@ class Meter:
                 local = np.isfinite(q).all() and locally_optimal(truth.mdp, truth.gamma, policy, features)
                 final["locally_optimal"] = int(local)
         return found
+
+    def advice(self) -> list[str]:
+        """For a finished seed whose wrong policy has a known cause."""
+        agent, truth, latest = self.config.agent, self.truth, self.latest
+        descends = agent.through_target and agent.solver == "gradient" and not is_biased(self.config, self.problem)
+        if not (truth and descends and self.config.network.name != "linear" and latest["hamming"]):
+            return []
+        far = latest["value_error"] > FAR * np.abs(truth.solution.q[truth.mdp.live]).max()
+        return [SLOW_GRADIENT] * bool(far and latest["coverage"] > 0.9)
 
     def save(self) -> dict[str, Any]:
         policy = None if self.policy is None else self.policy.tolist()

@@ -12,7 +12,7 @@ import numpy as np
 from fgdqn import runtime
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.config.stored import stored_job
-from fgdqn.errors import Refusal
+from fgdqn.errors import Refusal, suggest
 from fgdqn.learning.agent import Agent
 from fgdqn.results.load import find_jobs, read_summary
 from fgdqn.running import checkpoints
@@ -56,8 +56,17 @@ class Policy:
         if env.name == "gym" and env.id:
             with closing(making.make(env.id, env.kwargs)) as made:
                 return spaces.encoder(made.observation_space), spaces.actions(made.action_space)
-        observations = Discrete(problem.states) if problem.states else Box(-np.inf, np.inf, problem.shape)
-        return spaces.encoder(observations), list(range(problem.actions))
+        encode = spaces.encoder(Discrete(problem.states) if problem.states else Box(-np.inf, np.inf, problem.shape))
+        if problem.mdp is None or env.name != "mdp":
+            return encode, list(range(problem.actions))
+        indices = {name: index for index, name in enumerate(problem.mdp.state_names or ())}
+
+        def encode_name(state: Any) -> np.ndarray:
+            if indices and str(state) not in indices:
+                raise Refusal(f"{state!r} is not a state of {problem.name}. {suggest(str(state), list(indices)[:100])}")
+            return encode(indices.get(str(state), state))
+
+        return encode_name, list(problem.mdp.action_names or range(problem.actions))
 
 
 def stored_seeds(root: Path) -> list[tuple[Job, int]]:

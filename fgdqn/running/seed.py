@@ -18,7 +18,7 @@ from fgdqn.results.load import FORMAT
 from fgdqn.running import checkpoints
 from fgdqn.running.checkpoints import Record
 from fgdqn.running.loop import LONGEST_CHUNK, Snapshot
-from fgdqn.running.meter import Meter
+from fgdqn.running.meter import SLOW_GRADIENT, Meter
 from fgdqn.running.sources import Source, make_source
 from fgdqn.running.steppers import HostStepper, Stepper
 from fgdqn.theory.metrics import GroundTruth
@@ -111,7 +111,7 @@ class SeedRun:
             self.board = files.enter_context(closing(Board(folder, self.n + 1 if self.n else 0)))
 
     def _restore(self, record: Record) -> None:
-        self.n, self.notes = record["run"]["steps"], list(record["run"]["notes"])
+        self.n, self.notes = record["run"]["steps"], [note for note in record["run"]["notes"] if note != SLOW_GRADIENT]
         self.began -= record["run"]["seconds"]
         # Only the shapes of the fresh state are kept, so that its buffer is freed before the stored one is read.
         self.stepper.state = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), self.stepper.state)
@@ -122,13 +122,14 @@ class SeedRun:
 
     def _save(self, snapshot: Snapshot) -> Record:
         config = self.job.config
+        status = "diverged" if self.meter.diverged else "finished" if self.n == config.steps else "interrupted"
         run = {
             "seed": self.seed,
-            "status": "diverged" if self.meter.diverged else "finished" if self.n == config.steps else "interrupted",
+            "status": status,
             "steps": self.n,
             "seconds": time.perf_counter() - self.began,
             "device": str(self.setup.device),
-            "notes": self.notes,
+            "notes": self.notes + (self.meter.advice() if status == "finished" else []),
         }
         record = Record(
             format=FORMAT,

@@ -54,6 +54,13 @@ def created(plan: Plan) -> Iterator[None]:
         yield
 
 
+def create_if_new(plan: Plan) -> None:
+    """For a command that can be repeated to go on: it then trains whatever `reopened` finds left."""
+    if not any((plan.folder / name).exists() for name in ("sweep.json", "summary.json")):
+        with created(plan):
+            pass
+
+
 def create_job(job: Job, runs: dict[int, dict[str, Any]]) -> None:
     job.folder.mkdir(parents=True, exist_ok=True)
     write_summary(job, runs)

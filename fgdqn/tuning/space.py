@@ -8,7 +8,7 @@ from omegaconf.errors import OmegaConfBaseException
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from yaml import YAMLError
 
-from fgdqn.config.compose import CONF
+from fgdqn.config.compose import CONF, Composer
 from fgdqn.config.job import Job
 from fgdqn.config.stored import literal, select
 from fgdqn.config.validate import known_keys, unknown_key
@@ -18,18 +18,29 @@ Space = dict[str, BaseDistribution]
 FORMS = "{choices: [a, b]}, {uniform: [low, high]}, {log: [low, high]} or {times: [low, high]}"
 
 
-def read_space(name: str | None, job: Job, fixed: set[str]) -> Space:
-    """A built-in space or a YAML file, without the keys that are `fixed` or that the job does not use."""
-    values, space = job.config.as_dict(), {}
+def read_space(name: str | None, arguments: list[str], job: Job, fixed: set[str]) -> tuple[Space, list[Job]]:
+    """A built-in space or a YAML file, without the keys that are `fixed` or that the job has no use for.
+
+    Also gives the jobs at the ends of each key's range.
+    """
+    values, space, jobs = job.config.as_dict(), {}, []
+    if job.config.agent.name in ("q_learning", "sarsa"):  # with a target network they would be other agents
+        fixed = fixed | {"agent.target_period"}
     for key, entry in _entries(name or ("finite" if job.problem.mdp else "control")).items():
-        if key not in known_keys() and not key.startswith(("agent.", "env.kwargs.")):
+        if key not in (*known_keys(), "agent.eta") and select(values, key) == ():
             raise unknown_key(key)
-        idle = key.startswith("optimizer.") and job.config.agent.solver == "gauss_newton"
-        if key not in fixed and not idle and select(values, key) != ():
-            space[key] = _distribution(key, entry, select(values, key))
+        if key in fixed or key in job.unused or select(values, key) == ():
+            continue
+        distribution = _distribution(key, entry, select(values, key))
+        try:
+            jobs += Composer(["-m", *arguments, f"{key}={','.join(map(str, extremes(distribution)))}"]).plan().jobs
+            space[key] = distribution
+        except Refusal as refusal:
+            if name is not None and Path(name).is_file():  # a built-in space offers more than every job can take
+                raise Refusal(f"In the search space: {refusal}") from None
     if not space:
         raise Refusal("Nothing is left to tune: every key of the space is overridden or unused. Override fewer.")
-    return space
+    return space, jobs
 
 
 def extremes(distribution: Any) -> list[Any]:

@@ -12,7 +12,6 @@ from optuna.trial import FrozenTrial, TrialState
 
 from fgdqn.config.compose import Composer
 from fgdqn.config.job import Job, Plan
-from fgdqn.config.stored import FOLLOW_STEPS
 from fgdqn.errors import Refusal
 from fgdqn.results.folder import replacing
 from fgdqn.results.settings import load_results
@@ -48,7 +47,7 @@ class Study:
         self._first_seed = max(FIRST_SEED, self.base.config.all_seeds.stop)
 
     def search(self, trials: int) -> Iterator[FrozenTrial]:
-        """Run until there are this many trials, and yield each new one. The first tries the defaults."""
+        """Yield new trials until there are this many. The first has the defaults that lie in the space."""
         study = self._study
         if not study.trials:
             study.enqueue_trial(defaults(self.space, self.base))
@@ -74,14 +73,11 @@ class Study:
     def plan(self, params: dict[str, Any], place: str, *more: str) -> Plan:
         return Composer([*self.arguments, *overrides(params), *more]).plan(self.folder / place)
 
-    def write_config(self, job: Job) -> None:
+    def write_config(self, params: dict[str, Any]) -> None:
         """best.yaml, for `fgdqn train --config-dir FOLDER --config-name best`."""
-        values = job.config.as_dict()
-        for group, _, key in (key.partition(".") for key in FOLLOW_STEPS):
-            if key and values[group].get(key) == job.config.steps:
-                values[group][key] = "${steps}"
+        content = Composer([*self.arguments, *overrides(params)]).as_primary_config()
         with replacing(self.folder / "best.yaml") as file:
-            file.write(yaml.safe_dump({"defaults": ["config", "_self_"], **values}, sort_keys=False).encode())
+            file.write(yaml.safe_dump(content, sort_keys=False).encode())
 
     def _complete(self) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
