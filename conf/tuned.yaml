@@ -1,13 +1,26 @@
 # preset=tuned, by problem and agent. scripts/tune_presets.py writes this file.
 acrobot:
+  dqn: {agent.target_period: 71, behavior.decay: 0.0368, behavior.epsilon: 0.0329, network.layer_norm: true, network.output_scale: 11.1,
+    optimizer.lr: 0.00177, replay.n_step: 1, steps: 50000, updates: 2}
   fg: {behavior.decay: 0.2, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 10.0, optimizer.lr: 0.001,
     replay.n_step: 1, steps: 50000, updates: 1}
   residual: {agent.eta: 0.615, behavior.decay: 0.251, behavior.epsilon: 0.0335, network.layer_norm: true, network.output_scale: 6.87,
     optimizer.lr: 0.00075, replay.n_step: 1, steps: 50000, updates: 2}
+baird:
+  dqn: {agent.target_period: 32, optimizer.lr: 0.0859}
+  fg: {optimizer.lr: 0.0993}
+  residual: {agent.eta: 0.486, optimizer.lr: 0.0757}
 cartpole:
   dqn: {agent.target_period: 14, network.layer_norm: false, network.output_scale: 5.13, optimizer.lr: 0.000821}
   fg: {network.layer_norm: false, network.output_scale: 5.68, optimizer.lr: 0.00207}
   residual: {agent.eta: 0.857, network.layer_norm: true, network.output_scale: 22.8, optimizer.lr: 0.000646}
+cartpole_v1:
+  dqn: {agent.target_period: 1, behavior.decay: 0.131, behavior.epsilon: 0.0808, network.layer_norm: true, network.output_scale: 11.1,
+    optimizer.lr: 0.00381, replay.n_step: 3, steps: 10000, updates: 1}
+  fg: {behavior.decay: 0.0872, behavior.epsilon: 0.0387, network.layer_norm: true, network.output_scale: 5.38, optimizer.lr: 0.00191,
+    replay.n_step: 1, steps: 10000, updates: 1}
+  residual: {agent.eta: 0.336, behavior.decay: 0.0622, behavior.epsilon: 0.00728, network.layer_norm: false, network.output_scale: 5.68,
+    optimizer.lr: 0.00207, replay.n_step: 5, steps: 10000, updates: 2}
 forest:
   double_sampling: {network.output_scale: 0.727, optimizer.final: 0.000723, optimizer.lr: 0.00591}
   dqn: {agent.target_period: 2, network.output_scale: 0.331, optimizer.final: 0.000712, optimizer.lr: 0.000166}
@@ -15,7 +28,10 @@ forest:
   gauss_newton: {agent.damping: 0.0646, agent.step_size: 0.232, network.output_scale: 0.344}
   residual: {agent.eta: 0.984, network.output_scale: 0.705, optimizer.final: 0.000118, optimizer.lr: 0.000302}
 forest_partial:
+  double_sampling: {network.output_scale: 1.21, optimizer.final: 0.000609, optimizer.lr: 0.00426}
+  dqn: {agent.target_period: 2, network.output_scale: 0.331, optimizer.final: 0.000712, optimizer.lr: 0.000166}
   fg: {network.output_scale: 0.364, optimizer.final: 0.00534, optimizer.lr: 0.00976}
+  gauss_newton: {agent.damping: 0.0106, agent.step_size: 0.707, network.output_scale: 3.14}
   residual: {agent.eta: 0.417, network.output_scale: 1.34, optimizer.final: 0.177, optimizer.lr: 0.000101}
 mountain_car:
   dqn: {agent.target_period: 2, behavior.decay: 0.211, behavior.epsilon: 0.0181, network.layer_norm: false, network.output_scale: 25.9,
@@ -24,3 +40,15 @@ mountain_car:
     replay.n_step: 2, steps: 30000, updates: 1}
   residual: {agent.eta: 0.508, behavior.decay: 0.156, behavior.epsilon: 0.0496, network.layer_norm: false, network.output_scale: 22.7,
     optimizer.lr: 0.000653, replay.n_step: 3, steps: 30000, updates: 2}
+random_mdp:
+  dqn: {agent.target_period: 14, network.output_scale: 2.06, optimizer.final: 0.000127, optimizer.lr: 0.000745}
+  fg: {network.output_scale: 1.52, optimizer.final: 0.253, optimizer.lr: 0.00103}
+  residual: {agent.eta: 0.605, network.output_scale: 2.06, optimizer.final: 0.000127, optimizer.lr: 0.000745}
+three_outcomes:
+  dqn: {agent.target_period: 236, optimizer.delay: 4060.0, optimizer.lr: 0.382}
+  fg: {optimizer.delay: 29700.0, optimizer.lr: 0.0578}
+  residual: {agent.eta: 0.769, optimizer.delay: 19700.0, optimizer.lr: 0.187}
+worst_policy:
+  dqn: {agent.target_period: 22, optimizer.delay: 115.0, optimizer.lr: 0.00852}
+  fg: {optimizer.delay: 155.0, optimizer.lr: 0.00518}
+  residual: {agent.eta: 0.978, optimizer.delay: 12200.0, optimizer.lr: 0.115}

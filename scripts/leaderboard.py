@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import mean
+from statistics import median
 
 import yaml
 from pages import DOCS, rewrite, table
@@ -69,7 +69,7 @@ def shown(value: Estimate | None) -> str:
 
 def effort(setting: Setting) -> list[str]:
     runs = read_summary(setting.jobs[0].folder)["runs"]
-    return [f"{setting.config['steps']:,}", f"{mean(run['seconds'] for run in runs):.1f}"]
+    return [f"{setting.config['steps']:,}", f"{median(run['seconds'] for run in runs):.1f}"]
 
 
 def tuned(env: str, more: str) -> Setting:
@@ -89,7 +89,7 @@ def control(options: argparse.Namespace) -> str:
                 yield [f"`{env}`", f"`{agent}`", shown(estimate(setting, "eval_return")), failed, *effort(setting)]
             if name:
                 runs = [stable_baselines(options.peers, name, seed) for seed in SEEDS]
-                returns, seconds = [run["eval_return"] for run in runs], mean(run["seconds"] for run in runs)
+                returns, seconds = [run["eval_return"] for run in runs], median(run["seconds"] for run in runs)
                 score, failed = shown(mean_interval(returns)), sum(each < bar for each in returns)
                 yield [f"`{env}`", "Stable-Baselines3", score, failed, f"{runs[0]['steps']:,}", f"{seconds:.1f}"]
 

@@ -15,10 +15,10 @@ from filelock import FileLock
 from fgdqn.cli.main import main
 from fgdqn.config.compose import CONF
 
-AGENTS = ("fg", "residual", "dqn", "double_dqn")
+AGENTS = ("fg", "residual", "dqn")
 FOREST_AGENTS = ("double_sampling", "gauss_newton")
 TUNED, HEADER = CONF / "tuned.yaml", "# preset=tuned, by problem and agent. scripts/tune_presets.py writes this file.\n"
-BUDGET = ("--trials", "16", "--trial-seeds", "2")
+TRIALS, MORE_TRIALS, TRIAL_SEEDS = 16, {"acrobot": 26}, 2
 # The overrides that all agents share on a problem. They become part of the preset.
 PROBLEMS: dict[str, tuple[str, ...]] = {
     "forest": (),
@@ -47,7 +47,8 @@ FOR_SEARCH_ONLY = {
 def tune(env: str, agent: str) -> None:
     study = Path("outputs/presets") / f"{env}_{agent}"
     arguments = [f"env={env}", f"agent={agent}", "seeds=2", *PROBLEMS[env], *FOR_SEARCH_ONLY.get(env, ())]
-    if status := main(["tune", *BUDGET, "--out", str(study), *arguments]):
+    budget = ["--trials", str(MORE_TRIALS.get(env, TRIALS)), "--trial-seeds", str(TRIAL_SEEDS)]
+    if status := main(["tune", *budget, "--out", str(study), *arguments]):
         sys.exit(status)
     found = [*PROBLEMS[env], *json.loads((study / "best.json").read_text())["overrides"]]
     with FileLock(study.parent / ".lock"):  # several of these scripts may run at once
