@@ -25,7 +25,7 @@ from fgdqn.results.tables import cell_parts
 from fgdqn.theory.solve import solve
 
 OUT = Path("outputs/leaderboard")
-SEEDS = range(1000, 1010)  # tuning uses 100 to 107
+SEEDS = range(1000, 1010)  # tuning uses 100 to 123
 FINAL_SCORE = "eval_episodes=100 eval_every=1e9 log_every=5000"
 # env: Gymnasium's id, and the return below which a seed has failed
 CONTROL = {

@@ -18,7 +18,8 @@ from fgdqn.config.compose import CONF
 AGENTS = ("fg", "residual", "dqn")
 FOREST_AGENTS = ("double_sampling", "gauss_newton")
 TUNED, HEADER = CONF / "tuned.yaml", "# preset=tuned, by problem and agent. scripts/tune_presets.py writes this file.\n"
-TRIALS, MORE_TRIALS, TRIAL_SEEDS = 16, {"acrobot": 26}, 2
+BUDGET = 16, 2  # trials, and seeds in each
+BUDGETS = {"acrobot": (26, 2), "cartpole_v1": (16, 6)}  # CartPole's failures are too rare for two seeds to show
 # The overrides that all agents share on a problem. They become part of the preset.
 PROBLEMS: dict[str, tuple[str, ...]] = {
     "forest": (),
@@ -47,7 +48,8 @@ FOR_SEARCH_ONLY = {
 def tune(env: str, agent: str) -> None:
     study = Path("outputs/presets") / f"{env}_{agent}"
     arguments = [f"env={env}", f"agent={agent}", "seeds=2", *PROBLEMS[env], *FOR_SEARCH_ONLY.get(env, ())]
-    budget = ["--trials", str(MORE_TRIALS.get(env, TRIALS)), "--trial-seeds", str(TRIAL_SEEDS)]
+    trials, seeds = BUDGETS.get(env, BUDGET)
+    budget = ["--trials", str(trials), "--trial-seeds", str(seeds)]
     if status := main(["tune", *budget, "--out", str(study), *arguments]):
         sys.exit(status)
     found = [*PROBLEMS[env], *json.loads((study / "best.json").read_text())["overrides"]]
