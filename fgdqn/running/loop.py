@@ -12,7 +12,7 @@ from fgdqn.learning.agent import Agent, Learner
 from fgdqn.learning.indexing import put, rows
 from fgdqn.learning.transition import Transition
 from fgdqn.running.sources import Source
-from fgdqn.running.streams import draw, draw_steps
+from fgdqn.running.streams import by_stream, draw, draw_steps
 from fgdqn.runtime import OPTIONS
 
 LONGEST_CHUNK = 16_384
@@ -80,10 +80,10 @@ def advance(
 
     def run_block(k: Array, carry: tuple[State, Array | None]) -> tuple[State, Array | None]:
         base = first + k * block
-        bits_at = draw_steps(seed, base + jnp.arange(block), words)
+        drawn = draw_steps(seed, base + jnp.arange(block), words)
 
         def step(n: Array, carry: tuple[State, Array | None]) -> tuple[State, Array | None]:
-            (state, returns), bits = carry, bits_at(n - base)
+            (state, returns), bits = carry, by_stream(drawn[n - base], words)
             onward, transition, ended = source.step(state.source, agent, state.learner, n, bits)
             state = absorb(agent, state._replace(source=onward), transition, n, bits)
             return state, returns if returns is None or ended is None else put(returns, n - first, ended)

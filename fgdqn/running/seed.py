@@ -17,10 +17,11 @@ from fgdqn.results.folder import Log, log_path
 from fgdqn.results.load import FORMAT
 from fgdqn.running import checkpoints
 from fgdqn.running.checkpoints import Record
+from fgdqn.running.host_stepper import HostStepper
 from fgdqn.running.loop import LONGEST_CHUNK, Snapshot
 from fgdqn.running.meter import SLOW_GRADIENT, Meter
 from fgdqn.running.sources import Source, make_source
-from fgdqn.running.steppers import HostStepper, Stepper
+from fgdqn.running.steppers import Stepper
 from fgdqn.theory.metrics import GroundTruth
 
 CHUNK_SECONDS = 0.2  # short enough for Ctrl-C to feel prompt; results do not depend on it

@@ -3,8 +3,6 @@
 There is no generator state to save, and neither the length of a chunk nor one stream's use can shift another.
 """
 
-from collections.abc import Callable
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -14,25 +12,21 @@ from jax.extend.random import threefry_2x32
 STREAMS = ("weights", "start", "problem", "second", "exploration", "replay", "next_action", "noise", "evaluation")
 
 
-def draw_steps(seed: Array, steps: Array, words: dict[str, int]) -> Callable[[Array | int], dict[str, Array]]:
-    """Hash once for all of `steps`. The result gives the words of each stream for the i-th of them."""
+def draw_steps(seed: Array, steps: Array, words: dict[str, int]) -> Array:
+    """A row of random words for each of `steps`, in one hash. `words` says how many each stream needs."""
     halves = {stream: (count + 1) // 2 for stream, count in words.items()}  # a hash gives two words
     slots = np.concatenate([(STREAMS.index(stream) << 24) + np.arange(half) for stream, half in halves.items()])
     counters = jnp.stack(jnp.broadcast_arrays(steps.astype(jnp.uint32)[:, None], slots.astype(np.uint32)))
-    block = jnp.stack(threefry_2x32((jnp.uint32(0), seed.astype(jnp.uint32)), counters), axis=2).reshape(len(steps), -1)
-    firsts = 2 * np.cumsum([0, *halves.values()])
+    return jnp.stack(threefry_2x32((jnp.uint32(0), seed.astype(jnp.uint32)), counters), axis=2).reshape(len(steps), -1)
 
-    def at(i: Array | int) -> dict[str, Array]:
-        row = block[i]
-        return {
-            stream: row[first : first + count] for (stream, count), first in zip(words.items(), firsts, strict=False)
-        }
 
-    return at
+def by_stream(row: Array, words: dict[str, int]) -> dict[str, Array]:
+    firsts = np.cumsum([0, *(count + count % 2 for count in words.values())])
+    return {stream: row[first : first + count] for (stream, count), first in zip(words.items(), firsts, strict=False)}
 
 
 def draw(seed: Array, step: Array | int, **words: int) -> dict[str, Array]:
-    return draw_steps(seed, jnp.reshape(step, 1), words)(0)
+    return by_stream(draw_steps(seed, jnp.reshape(step, 1), words)[0], words)
 
 
 def host_seed(seed: int, stream: str) -> int:

@@ -93,6 +93,8 @@ def libraries(options: Namespace) -> None:
     }
     _race("cartpole, ten seeds", work.overrides(), work, rivals, options.repeats)
     for work in (Work("acrobot", "[64,64]", 128, 40_000, seeds=1), Work("acrobot", "[64,64]", 128, 8_000)):
-        rivals = {"Stable-Baselines3": work.rival(options.peers, "sb3.py", 3000, True)}
+        rivals = {"Stable-Baselines3, one process": work._replace(seeds=1).rival(options.peers, "sb3.py", 3000, True)}
+        if work.seeds > 1:
+            rivals["Stable-Baselines3"] = work.rival(options.peers, "sb3.py", 3000, True)
         label = f"Gymnasium's Acrobot, {work.seeds} seed{'s' * (work.seeds > 1)}"
         _race(label, f"{work.overrides()} eval_episodes=1", work, rivals, options.repeats)
