@@ -159,15 +159,17 @@ class Agent:
         (theta, moments), target, mean, updates, _ = estimate
         transitions = batch.transitions
         importance = batch.importance * (len(batch.indices) if self.batch_update == "sum" else 1)
+        prepared, to_theta = jax.vjp(self.q.prepare, theta)  # a table is computed once, for the target too
         if target is not None and self.target_period is not None:
-            target = jnp.where(lax.rem(updates, self.target_period) == 0, self.q.prepare(theta), target)
+            target = jnp.where(lax.rem(updates, self.target_period) == 0, prepared, target)
 
         def regression(weights: Array) -> Array:  # TD errors are far smaller than values, so it is not scaled up
             return pick(self.q(weights, transitions.observation), transitions.action) / self.q.output_scale
 
         h, pull_back = jax.vjp(regression, mean.theta) if mean else (None, None)
         context = Context(n, target, self.replay.counter, memory.counts, h, next_action if next_action.size else None)
-        gradient, td = jax.grad(self.loss.surrogate, has_aux=True)(theta, transitions, importance, context)
+        slope, td = jax.grad(self.loss.surrogate, has_aux=True)(prepared, transitions, importance, context)
+        (gradient,) = to_theta(slope)
         if self.solver is None:
             theta, moments = self.optimizer.step(theta, moments, gradient, n, noise)
         elif memory.counts:

@@ -20,7 +20,7 @@ stored = lax.optimization_barrier  # else XLA computes the value again inside ea
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
 def affine(kernel: Array, bias: Array, x: Array, axis: int) -> Array:
     """It has no forward-mode derivative."""
-    return _product(kernel.T, x) + bias[:, None] if axis == 0 else _product(x, kernel) + bias
+    return _product(kernel, x, along=0) + bias[:, None] if axis == 0 else _product(x, kernel) + bias
 
 
 def _backward(axis: int, saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array, Array]:
@@ -56,17 +56,18 @@ def laid_out(x: Array) -> Array:
     return stored(x.ravel()).reshape(x.shape)
 
 
-def _product(a: Array, b: Array) -> Array:
-    if len(b) <= MOST_TERMS and (b.size <= MOST_ENTRIES or len(a) == 1):
-        return _terms(a, b, range(len(b)))
+def _product(a: Array, b: Array, along: int = 1) -> Array:
+    """a @ b, or a.T @ b if the sum runs `along` a's first axis."""
+    if len(b) <= MOST_TERMS and (b.size <= MOST_ENTRIES or a.size == len(b)):
+        return _terms(a, b, along, range(len(b)))
+    a = a if along else a.T
     if b.shape[1] == 1:
         return (a @ b[:, 0])[:, None]
     return (laid_out(a) if a.size <= MOST_ENTRIES else a) @ b  # a transposed factor takes a slower path
 
 
-def _terms(a: Array, b: Array, ks: range) -> Array:
-    """The sum over ks of a[:, k] b[k, :]."""
+def _terms(a: Array, b: Array, along: int, ks: range) -> Array:
     if len(ks) > 1:
         cut = len(ks) // 2 if len(ks) > CHAIN else -1
-        return lax.add(_terms(a, b, ks[:cut]), _terms(a, b, ks[cut:]))
-    return lax.mul(lax.index_in_dim(a, ks[0], 1), lax.index_in_dim(b, ks[0], 0))
+        return lax.add(_terms(a, b, along, ks[:cut]), _terms(a, b, along, ks[cut:]))
+    return lax.mul(lax.index_in_dim(a, ks[0], along).reshape(-1, 1), lax.index_in_dim(b, ks[0], 0))

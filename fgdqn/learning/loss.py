@@ -51,9 +51,8 @@ class Loss:
             rule, agent.through_target, agent.bootstrap, pooled, q, behavior, numbers, config.gamma, agent.temperature
         )
 
-    def surrogate(self, theta: Array, batch: Transition, importance: Array, context: Context) -> tuple[Array, TD]:
-        """Its gradient is minus the rule's update, averaged over the batch."""
-        prepared = self.q.prepare(theta)
+    def surrogate(self, prepared: Array, batch: Transition, importance: Array, context: Context) -> tuple[Array, TD]:
+        """Its gradient, through `prepared`, is minus the rule's update, averaged over the batch."""
         now, onward = self.sides(prepared, batch, context)
         td = stop_gradient(self._errors(prepared, batch, now, onward, context))
         weights = self.rule(td, **self.numbers)
