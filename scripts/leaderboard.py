@@ -40,7 +40,6 @@ NO_PARTS = (
 )
 ABLATIONS = {
     "`residual`, eta 0: no gradient through the target": "agent=residual agent.eta=0",
-    "`residual`, eta 1: all of it": "agent=residual agent.eta=1",
     "`residual` without the parts": f"agent=residual {NO_PARTS}",
     "`dqn`, with its own tuning": "agent=dqn",
     "`dqn` without the parts": f"agent=dqn {NO_PARTS} agent.target_period=100",
@@ -136,7 +135,7 @@ def tables(options: argparse.Namespace) -> str:
         for name in TOY_TEXT:
             line = f"env=gym env.id={name} network=table behavior=round_robin gamma=0.99"
             best = solve(Composer(line.split()).plan().jobs[0].problem.mdp, 0.99).start_value
-            for agent in ("gauss_newton", "fg", "dqn"):
+            for agent in ("gauss_newton", "fg"):
                 setting = run(f"{line} agent={agent} eval_every=1e9")
                 worst = f"{setting.finals('start_regret').max() / abs(best):.2%}"
                 yield [f"`{name}`", f"`{agent}`", shown(estimate(setting, "optimal")), worst, *effort(setting)]
@@ -145,12 +144,9 @@ def tables(options: argparse.Namespace) -> str:
 
 
 def data_limit(options: argparse.Namespace) -> str:
-    def share(steps: int, network: str) -> str:
-        line = f"agent=gauss_newton network={network} gamma=0.95 env.p=0.01 steps={steps} log_every={steps}"
-        return shown(estimate(run(line, seeds=200), "optimal"))
-
-    rows = ([f"{steps:,}", share(steps, "table"), share(steps, "mlp")] for steps in (2000, 8000))
-    return table(["Steps", "Optimal with `network=table`", "With the forest's network"], rows)
+    line = "agent=gauss_newton network=table gamma=0.95 env.p=0.01 log_every=1000"
+    rows = ([f"{steps:,}", shown(estimate(run(f"{line} steps={steps}", 200), "optimal"))] for steps in (2000, 8000))
+    return table(["Steps", "Seeds that end optimal"], rows)
 
 
 def own(options: argparse.Namespace) -> str:

@@ -1,5 +1,6 @@
 """Feeds an agent with transitions made here, and records what it does."""
 
+import json
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -75,7 +76,10 @@ def reference_q(problem, network, **options):
 def configure(line):
     """Of two values for a key, the later counts. The env only stands in for the problem that the agent is given."""
     line = f"{PLAIN} {'' if 'gauss_newton' in line else SGD} {line}"
-    return fgdqn.configure(*{word.partition("=")[0]: word for word in line.split()}.values())
+    words = {word.partition("=")[0]: word for word in line.split()}
+    capacity = json.loads(words.pop("replay.capacity").partition("=")[2])  # even where it has no effect
+    config = fgdqn.configure(*words.values())
+    return config.model_copy(update={"replay": config.replay.model_copy(update={"capacity": capacity})})
 
 
 def pack(steps, twice=False):
