@@ -77,8 +77,11 @@ def configure(line):
     """Of two values for a key, the later counts. The env only stands in for the problem that the agent is given."""
     line = f"{PLAIN} {'' if 'gauss_newton' in line else SGD} {line}"
     words = {word.partition("=")[0]: word for word in line.split()}
-    capacity = json.loads(words.pop("replay.capacity").partition("=")[2])  # even where it has no effect
+    capacity = words.pop("replay.capacity").partition("=")[2]  # set afterwards, since it may have no effect
     config = fgdqn.configure(*words.values())
+    if capacity == "auto":
+        return config
+    capacity = json.loads(capacity)
     return config.model_copy(update={"replay": config.replay.model_copy(update={"capacity": capacity})})
 
 
