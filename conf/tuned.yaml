@@ -2,10 +2,10 @@
 acrobot:
   dqn: {agent.target_period: 71, behavior.decay: 0.0368, behavior.epsilon: 0.0329, network.layer_norm: true, network.output_scale: 11.1,
     optimizer.lr: 0.00177, replay.n_step: 1, steps: 50000, updates: 2}
-  fg: {behavior.decay: 0.2, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 10.0, optimizer.lr: 0.001,
-    replay.n_step: 1, steps: 50000, updates: 1}
-  residual: {agent.eta: 0.615, behavior.decay: 0.251, behavior.epsilon: 0.0335, network.layer_norm: true, network.output_scale: 6.87,
-    optimizer.lr: 0.00075, replay.n_step: 1, steps: 50000, updates: 2}
+  fg: {behavior.decay: 0.202, behavior.epsilon: 0.0434, network.layer_norm: true, network.output_scale: 9.12, optimizer.lr: 0.00101,
+    replay.n_step: 1, steps: 50000, updates: 2}
+  residual: {agent.eta: 0.482, behavior.decay: 0.211, behavior.epsilon: 0.0223, network.layer_norm: true, network.output_scale: 19.5,
+    optimizer.lr: 0.000346, replay.n_step: 1, steps: 50000, updates: 2}
 baird:
   dqn: {agent.target_period: 32, optimizer.lr: 0.0859}
   fg: {optimizer.lr: 0.0993}
@@ -15,12 +15,12 @@ cartpole:
   fg: {network.layer_norm: false, network.output_scale: 5.68, optimizer.lr: 0.00207}
   residual: {agent.eta: 0.857, network.layer_norm: true, network.output_scale: 22.8, optimizer.lr: 0.000646}
 cartpole_v1:
-  dqn: {agent.target_period: 1, behavior.decay: 0.131, behavior.epsilon: 0.0808, network.layer_norm: true, network.output_scale: 11.1,
-    optimizer.lr: 0.00381, replay.n_step: 3, steps: 10000, updates: 1}
-  fg: {behavior.decay: 0.0872, behavior.epsilon: 0.0387, network.layer_norm: true, network.output_scale: 5.38, optimizer.lr: 0.00191,
-    replay.n_step: 1, steps: 10000, updates: 1}
-  residual: {agent.eta: 0.336, behavior.decay: 0.0622, behavior.epsilon: 0.00728, network.layer_norm: false, network.output_scale: 5.68,
-    optimizer.lr: 0.00207, replay.n_step: 5, steps: 10000, updates: 2}
+  dqn: {agent.target_period: 3, behavior.decay: 0.00187, behavior.epsilon: 0.0931, network.layer_norm: true, network.output_scale: 11.4,
+    optimizer.lr: 0.00891, replay.n_step: 4, steps: 10000, updates: 1}
+  fg: {behavior.decay: 0.202, behavior.epsilon: 0.0113, network.layer_norm: true, network.output_scale: 7.8, optimizer.lr: 0.00087,
+    replay.n_step: 4, steps: 10000, updates: 1}
+  residual: {agent.eta: 0.528, behavior.decay: 0.0113, behavior.epsilon: 0.0184, network.layer_norm: true, network.output_scale: 15.4,
+    optimizer.lr: 0.00309, replay.n_step: 3, steps: 10000, updates: 1}
 forest:
   double_sampling: {network.output_scale: 0.727, optimizer.final: 0.000723, optimizer.lr: 0.00591}
   dqn: {agent.target_period: 2, network.output_scale: 0.331, optimizer.final: 0.000712, optimizer.lr: 0.000166}

@@ -14,4 +14,4 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def rewrite(page: Path, name: str, text: str) -> None:
     """Put `text` between `<!-- name -->` and the next `<!-- end -->`."""
     block = re.compile(rf"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(block.sub(lambda _: f"\n{text}\n", page.read_text(encoding="utf-8")), encoding="utf-8")
+    page.write_text(block.sub(lambda _: f"\n{text}\n", page.read_text(encoding="utf-8"), count=1), encoding="utf-8")
