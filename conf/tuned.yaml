@@ -15,12 +15,12 @@ cartpole:
   fg: {network.layer_norm: false, network.output_scale: 5.68, optimizer.lr: 0.00207}
   residual: {agent.eta: 0.857, network.layer_norm: true, network.output_scale: 22.8, optimizer.lr: 0.000646}
 cartpole_v1:
-  dqn: {agent.target_period: 3, behavior.decay: 0.00187, behavior.epsilon: 0.0931, network.layer_norm: true, network.output_scale: 11.4,
-    optimizer.lr: 0.00891, replay.n_step: 4, steps: 10000, updates: 1}
-  fg: {behavior.decay: 0.202, behavior.epsilon: 0.0113, network.layer_norm: true, network.output_scale: 7.8, optimizer.lr: 0.00087,
-    replay.n_step: 4, steps: 10000, updates: 1}
-  residual: {agent.eta: 0.528, behavior.decay: 0.0113, behavior.epsilon: 0.0184, network.layer_norm: true, network.output_scale: 15.4,
-    optimizer.lr: 0.00309, replay.n_step: 3, steps: 10000, updates: 1}
+  dqn: {agent.target_period: 2, behavior.decay: 0.05, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 19.3,
+    optimizer.lr: 0.000653, replay.n_step: 1, steps: 10000, updates: 1}
+  fg: {behavior.decay: 0.05, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 11.1, optimizer.lr: 0.00207,
+    replay.n_step: 1, steps: 10000, updates: 1}
+  residual: {agent.eta: 0.766, behavior.decay: 0.05, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 3.15,
+    optimizer.lr: 0.000351, replay.n_step: 1, steps: 10000, updates: 1}
 forest:
   double_sampling: {network.output_scale: 0.727, optimizer.final: 0.000723, optimizer.lr: 0.00591}
   dqn: {agent.target_period: 2, network.output_scale: 0.331, optimizer.final: 0.000712, optimizer.lr: 0.000166}
@@ -34,12 +34,12 @@ forest_partial:
   gauss_newton: {agent.damping: 0.0106, agent.step_size: 0.707, network.output_scale: 3.14}
   residual: {agent.eta: 0.417, network.output_scale: 1.34, optimizer.final: 0.177, optimizer.lr: 0.000101}
 mountain_car:
-  dqn: {agent.target_period: 2, behavior.decay: 0.211, behavior.epsilon: 0.0181, network.layer_norm: false, network.output_scale: 25.9,
-    optimizer.lr: 0.00036, replay.n_step: 3, steps: 30000, updates: 2}
-  fg: {behavior.decay: 0.044, behavior.epsilon: 0.00563, network.layer_norm: true, network.output_scale: 1.05, optimizer.lr: 0.00903,
-    replay.n_step: 2, steps: 30000, updates: 1}
-  residual: {agent.eta: 0.508, behavior.decay: 0.156, behavior.epsilon: 0.0496, network.layer_norm: false, network.output_scale: 22.7,
-    optimizer.lr: 0.000653, replay.n_step: 3, steps: 30000, updates: 2}
+  dqn: {agent.target_period: 33, behavior.decay: 0.2, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 1.09,
+    optimizer.lr: 0.00138, replay.n_step: 3, steps: 30000, updates: 1}
+  fg: {behavior.decay: 0.2, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 11.1, optimizer.lr: 0.00207,
+    replay.n_step: 3, steps: 30000, updates: 1}
+  residual: {agent.eta: 0.445, behavior.decay: 0.2, behavior.epsilon: 0.05, network.layer_norm: true, network.output_scale: 19.3,
+    optimizer.lr: 0.000653, replay.n_step: 3, steps: 30000, updates: 1}
 random_mdp:
   dqn: {agent.target_period: 14, network.output_scale: 2.06, optimizer.final: 0.000127, optimizer.lr: 0.000745}
   fg: {network.output_scale: 1.52, optimizer.final: 0.253, optimizer.lr: 0.00103}

@@ -26,6 +26,7 @@ from fgdqn.theory.solve import solve
 
 OUT = Path("outputs/leaderboard")
 SEEDS = range(1000, 1010)  # tuning uses 100 to 123
+FIRST_SEED = {"cartpole_v1": 2000, "mountain_car": 2000}  # 1000 to 1009 showed that their search had to be narrowed
 FINAL_SCORE = "eval_episodes=100 eval_every=1e9 log_every=5000"
 # env: Gymnasium's id, and the return below which a seed has failed
 CONTROL = {
@@ -54,12 +55,12 @@ OWN = {
 Rows = Iterator[list[object]]
 
 
-def run(line: str, seeds: int = len(SEEDS)) -> Setting:
+def run(line: str, seeds: int = len(SEEDS), first: int = SEEDS[0]) -> Setting:
     folder = OUT / re.sub(r"[^\w.=-]+", ",", line.replace(FINAL_SCORE, "").replace(NO_PARTS, "no_parts").strip())
     if folder.exists():
         return fgdqn.resume(folder).settings[0]
     print(line, flush=True)
-    return fgdqn.train(*line.split(), f"seed={SEEDS[0]}", f"seeds={seeds}", folder=folder).settings[0]
+    return fgdqn.train(*line.split(), f"seed={first}", f"seeds={seeds}", folder=folder).settings[0]
 
 
 def shown(value: Estimate | None) -> str:
@@ -68,11 +69,13 @@ def shown(value: Estimate | None) -> str:
 
 def effort(setting: Setting) -> list[str]:
     runs = read_summary(setting.jobs[0].folder)["runs"]
-    return [f"{setting.config['steps']:,}", f"{median(run['seconds'] for run in runs):.1f}"]
+    return [f"{setting.config['steps']:,}", f"{median(run['seconds'] for run in runs):.2g}"]
 
 
 def tuned(env: str, more: str) -> Setting:
-    return run(f"env={env} preset=tuned {more} {FINAL_SCORE if env in CONTROL else ''}")
+    return run(
+        f"env={env} preset=tuned {more} {FINAL_SCORE if env in CONTROL else ''}", first=FIRST_SEED.get(env, SEEDS[0])
+    )
 
 
 def presets() -> dict[str, dict]:

@@ -19,15 +19,17 @@ AGENTS = ("fg", "residual", "dqn")
 FOREST_AGENTS = ("double_sampling", "gauss_newton")
 TUNED, HEADER = CONF / "tuned.yaml", "# preset=tuned, by problem and agent. scripts/tune_presets.py writes this file.\n"
 BUDGET = 16, 2  # trials, and seeds in each
-BUDGETS = {"acrobot": (26, 2), "cartpole_v1": (16, 6)}  # CartPole's failures are too rare for two seeds to show
+BUDGETS = {"acrobot": (26, 2), "cartpole_v1": (8, 6), "mountain_car": (6, 3)}
+# Where failures are rare, a wide search picks settings that are quick but now and then fail. These narrow it.
+STEADY = ("network.layer_norm=true", "updates=1", "behavior.epsilon=0.05")
 # The overrides that all agents share on a problem. They become part of the preset.
 PROBLEMS: dict[str, tuple[str, ...]] = {
     "forest": (),
     "forest_partial": (),
     "cartpole": (),
-    "cartpole_v1": ("steps=10000",),
+    "cartpole_v1": ("steps=10000", *STEADY, "behavior.decay=0.05", "replay.n_step=1"),
     "acrobot": ("steps=50000",),
-    "mountain_car": ("steps=30000",),
+    "mountain_car": ("steps=30000", *STEADY, "behavior.decay=0.2", "replay.n_step=3"),
     "three_outcomes": (),
     "worst_policy": (),
     "random_mdp": (),
