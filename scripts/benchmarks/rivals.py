@@ -24,6 +24,10 @@ class Work(NamedTuple):
     steps: int  # of fgdqn's longer run; slower trainers take fewer
     seeds: int = 10
 
+    @property
+    def rival_steps(self) -> int:
+        return min(self.steps // 6, 10_000)
+
     def overrides(self) -> str:
         sizes = f"network.hidden={self.hidden} batch_size={self.batch} seeds={self.seeds}"
         return f"{SAME_WORK[self.task]} {sizes} replay.capacity=50000 optimizer.schedule=constant"
@@ -33,7 +37,7 @@ class Work(NamedTuple):
         return partial(peer, [python, str(PEERS / script), self.task, *sizes], self.seeds, one_seed_a_process)
 
     def plain(self) -> dict[str, Callable[[], float]]:
-        return {"plain JAX": self.rival(sys.executable, "plain.py", self.steps // 6)}
+        return {"plain JAX": self.rival(sys.executable, "plain.py", self.rival_steps)}
 
 
 def _race(label: str, line: str, work: Work, rivals: dict, repeats: int, agents: tuple[str, ...] = ("dqn",)) -> None:
@@ -60,10 +64,10 @@ def _header(title: str) -> None:
 def paper(options: Namespace) -> None:
     """The paper's two settings as fgdqn runs them by default."""
     _header("The paper's settings, ten seeds")
-    for work in (Work("cartpole", "[16,32,32]", 128, 60_000), Work("forest", "[2000]", 25, 60_000)):
+    for work in (Work("cartpole", "[16,32,32]", 128, 200_000), Work("forest", "[2000]", 25, 60_000)):
         rivals = work.plain()
         if options.against:
-            program = [*shlex.split(options.against), work.task, "--steps", str(work.steps // 6)]
+            program = [*shlex.split(options.against), work.task, "--steps", str(work.rival_steps)]
             rivals["--against"] = partial(peer, program, work.seeds)
         _race(work.task, f"env={work.task} seeds={work.seeds}", work, rivals, options.repeats, ("dqn", "fg"))
 
