@@ -126,6 +126,7 @@ class Agent:
             own = {stream: bits[stream].reshape(self.updates, -1)[k] for stream in self.random_words}
             batch = self.replay.sample(memory._replace(priorities=priorities), n, own["replay"])
             estimate, errors = self._use(estimate, batch, memory, n, own["next_action"], own["noise"])
+            errors += 0 * batch.importance  # so that the tree is written after it is read, and need not be copied
             return estimate, self.replay.reprioritize(priorities, batch.indices, errors)
 
         carry = learner.estimate, memory.priorities
