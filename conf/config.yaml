@@ -15,6 +15,7 @@ experiment: null
 recipe: false # true settles each `auto` as docs/recipe.md says, and false as for the plain method
 seed: 0
 seeds: 1
+criterion: discounted
 gamma: 0.99
 steps: auto
 batch_size: 64

@@ -69,8 +69,8 @@ def _network_with_problem(network: NetworkConfig, problem: Problem, env: str) ->
 
 def _with_each_other(config: Config) -> Iterator[str]:
     replay = config.replay
-    if np.float32(config.gamma) == 1:
-        yield f"gamma={config.gamma} rounds to 1 in a learner's float32. Use at most 0.9999999."
+    if config.gamma < 1 and np.float32(config.gamma) == 1:
+        yield f"gamma={config.gamma} rounds to 1 in a learner's float32. Use 1, or at most 0.9999999."
     if replay.capacity is None and replay.sampling in ("uniform", "prioritized"):
         yield f"replay.sampling={replay.sampling} needs a buffer. Give replay.capacity a number."
     if replay.capacity is not None and replay.capacity < config.batch_size:

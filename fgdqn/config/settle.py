@@ -71,6 +71,9 @@ def _count(value: Any) -> int:
 
 
 def _settle_gamma(values: dict[str, Any], stated: float | None) -> None:
+    if values.get("criterion") == "average":
+        values["gamma"] = 1.0
+        return
     _fill(values, gamma=GAMMA if stated is None else stated)
     if stated is not None and isinstance(gamma := values.get("gamma"), int | float) and abs(gamma - stated) > 1e-7:
         warnings.warn(f"The MDP file states gamma {stated}, but this job has gamma={gamma}.", stacklevel=2)

@@ -19,6 +19,7 @@ Whole = Annotated[int, Field(ge=0, le=2_000_000_000), BeforeValidator(_not_a_fla
 Count = Annotated[Whole, Field(ge=1)]
 Size = Annotated[Count, Field(le=100_000)]
 Mean = Literal["conditional", "plain", "pooled"]
+Criterion = Literal["discounted", "average"]
 
 
 class Section(BaseModel):
@@ -28,7 +29,7 @@ class Section(BaseModel):
 class EnvConfig(Section):
     name: Literal[
         "forest", "forest_partial", "cartpole", "cartpole_v1", "acrobot", "mountain_car",
-        "three_outcomes", "worst_policy", "random_mdp", "baird", "mdp", "gym", "gymnax",
+        "three_outcomes", "worst_policy", "random_mdp", "baird", "access_control", "mdp", "gym", "gymnax",
     ]  # fmt: skip
     p: Share = 0
     states: Annotated[Size, Field(ge=2)] = 2
@@ -40,6 +41,7 @@ class EnvConfig(Section):
     id: str | None = None
     kwargs: dict[str, Any] = {}
     deterministic: bool | None = None
+    masks: bool = False
 
 
 class AgentConfig(Section):
@@ -152,7 +154,8 @@ class Config(Section):
     experiment: str | None
     seed: Whole
     seeds: Size
-    gamma: Annotated[Real, Field(ge=0, lt=1)]
+    criterion: Criterion = "discounted"
+    gamma: Share  # 1 with the average criterion
     steps: Count
     batch_size: Size
     batch_update: Literal["mean", "sum", "successive"]

@@ -15,7 +15,7 @@ class FiniteMDP:
     """Outcome i: from `pair[i]` = state * actions + action, go to `successor[i]` with `probability[i]`.
 
     Outcomes are sorted by pair, each pair has at least one, and a successor may repeat with another reward.
-    Nothing follows an outcome that is `terminated`.
+    Nothing follows an outcome that is `terminated`. A forbidden pair has one idle outcome, which means nothing.
     """
 
     states: int
@@ -30,6 +30,7 @@ class FiniteMDP:
     state_names: tuple[str, ...] | None = None
     action_names: tuple[str, ...] | None = None
     stated_gamma: float | None = None  # by its file; the config's gamma is the one in use
+    mask: np.ndarray | None = None  # (states, actions): the allowed pairs, unless all are
 
     @classmethod
     def from_outcomes(
@@ -49,7 +50,7 @@ class FiniteMDP:
         """Build from unordered outcomes, which the caller has checked. `shape` is (states, actions).
 
         `terminal` marks states that end the episode on entry: they need no outcomes, and any they have are ignored.
-        Without `start`, episodes begin uniformly on the other states.
+        Without `start`, episodes begin uniformly on the other states. A pair with no outcome is forbidden.
         """
         states, actions = shape
         ends = np.zeros(states, bool) if terminal is None else np.asarray(terminal, bool)
@@ -57,12 +58,14 @@ class FiniteMDP:
             np.ravel, np.broadcast_arrays(state, action, successor, probability, reward, terminated)
         )
         kept = (p > 0) & ~ends[x]
-        idle = np.flatnonzero(np.repeat(ends, actions))  # terminal pairs stay put and pay nothing
+        given = np.bincount((x * actions + u)[kept], minlength=states * actions).reshape(shape) > 0
+        allowed = given | ~given.any(1, keepdims=True)  # nobody acts in a state with no outcomes
+        idle = np.flatnonzero(~given)  # these pairs stay put and pay nothing
         pair = np.concatenate([(x * actions + u)[kept], idle])
         order = np.argsort(pair, kind="stable")
 
-        def column(given: np.ndarray, when_idle: ArrayLike, dtype: type) -> np.ndarray:
-            return np.concatenate([given[kept], np.broadcast_to(when_idle, idle.shape)]).astype(dtype)[order]
+        def column(values: np.ndarray, when_idle: ArrayLike, dtype: type) -> np.ndarray:
+            return np.concatenate([values[kept], np.broadcast_to(when_idle, idle.shape)]).astype(dtype)[order]
 
         pair, weight, to = pair[order], column(p, 1.0, float), column(y, idle // actions, int)
         first = np.asarray(~ends if start is None else start, float)
@@ -75,6 +78,7 @@ class FiniteMDP:
             reward=column(r, 0.0, float),
             terminated=column(done, True, bool) | ends[to],
             start=first / first.sum(),
+            mask=None if allowed.all() else allowed,
             **labels,
         )
 
@@ -89,6 +93,17 @@ class FiniteMDP:
     @property
     def pairs(self) -> int:
         return self.states * self.actions
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """As (states, actions). Each state allows at least one action."""
+        return np.ones((self.states, self.actions), bool) if self.mask is None else self.mask
+
+    @cached_property
+    def live_pairs(self) -> np.ndarray:
+        """The allowed pairs of the live states, in order."""
+        state, action = np.nonzero(self.allowed[self.live])
+        return self.live[state] * self.actions + action
 
     @cached_property
     def offsets(self) -> np.ndarray:
