@@ -116,6 +116,7 @@ def test_metrics_worked_by_hand():
             "start_regret": 0.75 * 1.5 + 0.25 * 3,
             "policy_changes": 1,
             "value_drop": 3,
+            "gap": 1.875 / 1.25,  # random play is worth [1, 2]
         }
     )
 

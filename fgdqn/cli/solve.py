@@ -1,8 +1,11 @@
 """`fgdqn solve`."""
 
+import numpy as np
+
 from fgdqn.config.compose import Composer
 from fgdqn.config.job import Job
-from fgdqn.execution.solving import solvable_jobs, solve_job, write_solution
+from fgdqn.execution.solving import Solution, solvable_jobs, solve_job, write_solution
+from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.store.folder import check_unused
 
 MOST_STATES = 20
@@ -29,14 +32,29 @@ def _solve(job: Job) -> None:
     assert mdp
     file = write_solution(job, solution)
 
-    states, actions = mdp.state_names or range(mdp.states), mdp.action_names or range(mdp.actions)
-    rows = [
-        {"state": str(states[x]), "optimal action": str(actions[solution.policy[x]]), "V*": f"{solution.v[x]:.12g}"}
-        for x in mdp.live[:MOST_STATES]
-    ]
+    columns = _columns(mdp, solution)
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     caption = f"The first {MOST_STATES} of {len(mdp.live):,} states." * (len(mdp.live) > MOST_STATES)
     console = terminal()
     console.print(printable(" ".join(job.arguments) or job.problem.name), style="bold")
     print_table(console, Table(rows, caption))  # type: ignore[arg-type]
-    console.print(f"\nStart value at gamma={job.config.gamma}: {solution.start_value:.12g}")
+    if solution.gain is None:
+        console.print(f"\nStart value at gamma={job.config.gamma}: {solution.start_value:.12g}")
+    else:
+        console.print(f"\nGain from the start: {solution.gain:.12g} for each step")
     console.print(f"Solution: {printable(file)}", soft_wrap=True)
+
+
+def _columns(mdp: FiniteMDP, solution: Solution) -> dict[str, list[str]]:
+    shown = mdp.live[:MOST_STATES]
+    states, actions = mdp.state_names or range(mdp.states), mdp.action_names or range(mdp.actions)
+    columns = {
+        "state": [str(states[x]) for x in shown],
+        "optimal action": [str(actions[u]) for u in solution.policy[shown]],
+    }
+    if mdp.mask is not None:
+        columns["actions allowed"] = [f"{count} of {mdp.actions}" for count in mdp.mask[shown].sum(1)]
+    if solution.gains is not None and np.ptp(solution.gains[mdp.live]) > 0:
+        columns["gain"] = [f"{gain:.12g}" for gain in solution.gains[shown]]
+    columns["V*" if solution.gains is None else "bias"] = [f"{value:.12g}" for value in solution.v[shown]]
+    return columns

@@ -1,5 +1,6 @@
 """Solves jobs exactly and writes their solutions, for the command and the Python API. Imports no JAX."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from fgdqn.config.job import Job, JobMaker
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config
 from fgdqn.store.folder import write_hydra_files, write_json
+from fgdqn.theory.solution import state_name
 from fgdqn.theory.solve import solve
 
 
@@ -18,10 +20,12 @@ from fgdqn.theory.solve import solve
 class Solution:
     """The fields of solution.json."""
 
-    q: np.ndarray  # (states, actions)
-    v: np.ndarray
-    policy: np.ndarray  # the index of each state's first optimal action
+    q: np.ndarray  # (states, actions), with -inf for a forbidden pair
+    v: np.ndarray  # with the average criterion, the bias
+    policy: np.ndarray  # the index of an optimal action for each state
     start_value: float
+    gain: float | None  # with the average criterion: from the start
+    gains: np.ndarray | None  # and from each state
     config: Config
     state_names: Sequence[str] | None
     action_names: Sequence[str] | None
@@ -40,8 +44,24 @@ def solvable_jobs(composition: Composition) -> list[Job]:
 def solve_job(job: Job) -> Solution:
     mdp = job.problem.mdp
     assert mdp
-    exact = solve(mdp, job.config.gamma)
-    return Solution(exact.q, exact.v, exact.policy, exact.start_value, job.config, mdp.state_names, mdp.action_names)
+    exact = solve(mdp, job.config.gamma, job.config.criterion)
+    if exact.stays:
+        warnings.warn(
+            f"The best policy never finishes from state {state_name(mdp, exact.stays[0])}: staying for ever earns 0, "
+            "which beats every way of ending. If episodes must end, give that loop a cost.",
+            stacklevel=2,
+        )
+    return Solution(
+        q=exact.q,
+        v=exact.v,
+        policy=exact.policy,
+        start_value=exact.start_value,
+        gain=exact.gain,
+        gains=exact.gains,
+        config=job.config,
+        state_names=mdp.state_names,
+        action_names=mdp.action_names,
+    )
 
 
 def write_solution(job: Job, solution: Solution) -> Path:

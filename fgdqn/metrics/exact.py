@@ -1,76 +1,134 @@
-"""How far a learned Q is from the truth, over the states that can be reached."""
+"""How far a learned Q is from the truth, over the allowed pairs of the states that can be reached."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from fgdqn.core.schema import Criterion
 from fgdqn.problems.mdp import FiniteMDP
-from fgdqn.theory.evaluation import PolicyEvaluation
-from fgdqn.theory.solve import backup, solve
+from fgdqn.theory.discounted import DiscountedSolution
+from fgdqn.theory.evaluation import PolicyEvaluation, forbid
+from fgdqn.theory.solution import backup, ending
+from fgdqn.theory.solve import random_play, solve
 
 NAMES = ("bellman_error", "value_error", "hamming", "regret", "start_regret", "policy_changes", "value_drop")
+UNBOUNDED = 1e30  # stands for an infinite loss, which JSON, means and plots cannot hold
 CLEAR_DROP = 1e-3  # a drop of this share of the largest regret is no rounding error, and can be read from the regrets
+SAME_REGRET = 1e-9  # with no discount, regrets that differ by less than this share count as equal
+
+
+def later_names(criterion: Criterion) -> tuple[str, ...]:
+    """The metrics beyond NAMES. The rows of older runs lack them, so their columns go last."""
+    return ("gap", "gain", "gain_regret") if criterion == "average" else ("gap",)
 
 
 class GroundTruth:
-    def __init__(self, mdp: FiniteMDP, gamma: float) -> None:
-        self.mdp, self.gamma, self.solution = mdp, gamma, solve(mdp, gamma)
-        self._optimal_q = self.solution.q[mdp.live]
-        self._optimal_actions = self.solution.optimal_actions
+    def __init__(self, mdp: FiniteMDP, gamma: float, criterion: Criterion = "discounted") -> None:
+        self.mdp, self.gamma, self.criterion = mdp, gamma, criterion
+        self.solution = solve(mdp, gamma, criterion)
+        # No finite Q is right for a pair that is forbidden, or that lowers the gain for good.
+        self._finite = np.isfinite(self.solution.gaps)
+        self._pairs = mdp.live_pairs[self._finite.flat[mdp.live_pairs]]
+        self.optimal_q = self.solution.q.flat[self._pairs]
         # A learner visits few policies, again and again. Each is known by its bytes.
         self._regret = lru_cache(16)(lambda packed: self.solution.regret(_unpack(packed)))
-        evaluations = 16 if self.solution.discounted.dense else 2  # a large one holds an LU factor
-        self._evaluation = lru_cache(evaluations)(
-            lambda packed: PolicyEvaluation(self.solution.discounted, _unpack(packed))
-        )
+        self._hamming = lru_cache(16)(lambda packed: int(self.solution.mistakes(_unpack(packed))[mdp.live].sum()))
         self._value_drop = lru_cache(64)(self._largest_drop)
+        self._evaluation = None
+        if isinstance(self.solution, DiscountedSolution):
+            discounted = self.solution.discounted
+            kept = 16 if discounted.dense else 2  # a large one holds an LU factor
+            self._evaluation = lru_cache(kept)(lambda packed: PolicyEvaluation(discounted, _unpack(packed)))
 
-    def measure(self, q: np.ndarray, earlier_policy: np.ndarray | None = None) -> dict[str, float]:
-        """The last two metrics compare the greedy policy with an earlier one."""
-        live, policy = self.mdp.live, q.argmax(1)
+    def measure(self, q: np.ndarray, earlier_policy: np.ndarray | None = None) -> dict[str, float | None]:
+        """`policy_changes` and `value_drop` compare the greedy policy with an earlier one."""
+        live, policy = self.mdp.live, forbid(self.mdp, q).argmax(1)
         if earlier_policy is None:
             earlier_policy = policy
-        regret = self._regret(policy.tobytes())
+        packed = policy.tobytes()
+        regret = self._regret(packed)
+        start_regret = self._from_start(regret)
         changes = int(np.count_nonzero((policy != earlier_policy)[live]))
-        residual = self._residual(q)[live]
-        return {
-            "bellman_error": float(np.square(residual).mean()),  # eq. (11)
-            "value_error": float(np.abs(q[live] - self._optimal_q).max()),
-            "hamming": int(np.count_nonzero(~self._optimal_actions[live, policy[live]])),
-            "regret": float(regret[live].max()),
-            "start_regret": float(self.mdp.start @ regret),
+        metrics = {
+            "bellman_error": float(np.square(self._residual(q)).mean()),  # eq. (11)
+            "value_error": self._value_error(q),
+            "hamming": self._hamming(packed),
+            "regret": min(float(regret[live].max()), UNBOUNDED),
+            "start_regret": start_regret,
             "policy_changes": changes,
-            "value_drop": self._value_drop(earlier_policy.tobytes(), policy.tobytes()) if changes else 0.0,
+            "value_drop": self._value_drop(earlier_policy.tobytes(), packed) if changes else 0.0,
+            "gap": self._gap(start_regret),
         }
+        if self.solution.gain is not None:
+            metrics |= {"gain": self.solution.gain - start_regret, "gain_regret": start_regret}
+        return metrics
 
     def bellman_gradient(self, q: np.ndarray) -> np.ndarray:
         """The gradient of the true Bellman error in the entries of q."""
         mdp, weights = self.mdp, np.zeros_like(q)
-        weights[mdp.live] = 2 * self._residual(q)[mdp.live] / weights[mdp.live].size
-        inflow = np.bincount(mdp.successor, weights.ravel()[mdp.pair] * mdp.continuing, mdp.states)
+        weights.flat[self._pairs] = 2 * self._residual(q) / len(self._pairs)
+        inflow = self.gamma * np.bincount(mdp.successor, weights.ravel()[mdp.pair] * mdp.continuing, mdp.states)
+        if self.solution.gains is not None:
+            inflow += (weights * self._ending).sum() * mdp.start
         gradient = -weights
-        gradient[np.arange(mdp.states), q.argmax(1)] += self.gamma * inflow
+        gradient[np.arange(mdp.states), self._candidates(q).argmax(1)] += inflow
         return gradient
 
     def nearest_optimal(self, policy: np.ndarray) -> list[int | None]:
         """An optimal action for each live state: the policy's own where that is one."""
-        right = self._optimal_actions[np.arange(len(policy)), policy]
         nearest = np.full(len(policy), None)
-        nearest[self.mdp.live] = np.where(right, policy, self.solution.policy)[self.mdp.live]
+        nearest[self.mdp.live] = self.solution.nearest_optimal(policy)[self.mdp.live]
         return nearest.tolist()
 
+    def _candidates(self, q: np.ndarray) -> np.ndarray:
+        return np.where(self._finite, q, -np.inf)
+
     def _residual(self, q: np.ndarray) -> np.ndarray:
-        return backup(self.mdp, self.gamma, q.max(1)) - q
+        """Of each pair that counts. With the average criterion it takes the true gain, so a constant in Q drops out."""
+        v = self._candidates(q).max(1)
+        targets = backup(self.mdp, self.gamma, v)
+        if self.solution.gains is not None:
+            targets += self._ending * (self.mdp.start @ v) - self.solution.gains[:, None]
+        return (targets - q).ravel()[self._pairs]
+
+    def _value_error(self, q: np.ndarray) -> float:
+        """With the average criterion, after adding the constant to Q that suits it best."""
+        errors = q.ravel()[self._pairs] - self.optimal_q
+        return float(np.ptp(errors) / 2 if self.criterion == "average" else np.abs(errors).max())
+
+    def _from_start(self, regret: np.ndarray) -> float:
+        start = self.mdp.start
+        return min(float(start @ np.where(start > 0, regret, 0)), UNBOUNDED)
+
+    def _gap(self, loss: float) -> float | None:
+        """None where a finite loss would be a share of an unbounded one, and so would look optimal."""
+        if loss == 0:
+            return 0.0
+        if self._random_loss == UNBOUNDED:
+            return 1.0 if loss == UNBOUNDED else None
+        if self._random_loss == 0 or loss == UNBOUNDED:
+            return UNBOUNDED
+        return min(loss / self._random_loss, UNBOUNDED)
+
+    @cached_property
+    def _random_loss(self) -> float:
+        return self._from_start(self.solution.regret(random_play(self.mdp)))
+
+    @cached_property
+    def _ending(self) -> np.ndarray:
+        return ending(self.mdp)
 
     def _largest_drop(self, earlier: bytes, later: bytes) -> float:
         live = self.mdp.live
-        before, after = self._regret(earlier)[live], self._regret(later)[live]
+        before, after = (np.minimum(self._regret(packed)[live], UNBOUNDED) for packed in (earlier, later))
         if not after.any():
             return 0.0
-        drop = (after - before).max()
-        if drop < CLEAR_DROP * after.max():
-            drop = self._evaluation(earlier).lead_over(self._evaluation(later))[live].max()
-        return max(0.0, float(drop))
+        drops = after - before
+        if self._evaluation is None:
+            drops = drops * (drops > SAME_REGRET * after)
+        elif drops.max() < CLEAR_DROP * after.max():
+            drops = self._evaluation(earlier).lead_over(self._evaluation(later))[live]
+        return max(0.0, float(drops.max()))
 
 
 def _unpack(packed: bytes) -> np.ndarray:

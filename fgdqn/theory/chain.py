@@ -1,6 +1,6 @@
 """The Markov chain of a policy, and the discounted sums along it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -42,11 +42,17 @@ class DiscountedMDP:
         """gamma * sum_y p(y | x, u) V(y), as (actions, states): NumPy is quickest at a maximum over the first axis."""
         return (self.matrix @ values).reshape(self.mdp.actions, self.mdp.states)
 
+    def steps(self, policy: np.ndarray) -> Any:
+        """gamma * P, for a policy of one action for each state, or of probabilities as (states, actions)."""
+        states = self.mdp.states
+        if policy.ndim == 1:
+            return self.matrix[policy * states + np.arange(states)]
+        return sum(map(scale_rows, self._by_action(), policy.T))
+
     @cached_property
     def graph(self) -> Any:
-        """Of a sparse MDP: the steps from state to state that some action can take."""
-        states = self.mdp.states
-        return sum(self.matrix[first : first + states] for first in range(0, self.mdp.pairs, states))
+        """The steps from state to state that some action can take."""
+        return sum(self._by_action())
 
     @cached_property
     def thin(self) -> bool:
@@ -55,16 +61,20 @@ class DiscountedMDP:
 
         return is_thin(self.graph)
 
+    def _by_action(self) -> Iterator[Any]:
+        states = self.mdp.states
+        return (self.matrix[first : first + states] for first in range(0, self.mdp.pairs, states))
+
 
 class Chain:
-    """Solves (I - gamma P) V = r for one deterministic policy.
+    """Solves (I - gamma P) V = r for one policy, whose `steps` are gamma * P.
 
     Nothing here exchanges rows, so a state's sum takes no rounding error from a state that it cannot reach.
     """
 
-    def __init__(self, discounted: DiscountedMDP, policy: np.ndarray) -> None:
+    def __init__(self, discounted: DiscountedMDP, steps: Any) -> None:
         states = discounted.mdp.states
-        self.matrix = discounted.matrix[policy * states + np.arange(states)]
+        self.matrix = steps
         self.estimate: Callable[[np.ndarray, float], np.ndarray]  # V from r, to a share of the largest entry
         if discounted.dense:
             # The transpose is diagonally dominant by columns, so partial pivoting leaves its rows in place.
@@ -95,15 +105,31 @@ class Chain:
 
     def correction(self, residual: np.ndarray, allowed: np.ndarray) -> np.ndarray | None:
         """A step of iterative refinement, or None if every state's residual is within what is allowed to it."""
-        excess = np.abs(residual) / allowed
-        if (excess <= 1).all():
-            return None
-        if not np.isfinite(residual).all():
-            raise unsolvable()
-        # What is rounding to a large state would drown the residual of a small one, so it is left out.
-        largest_wrong = np.abs(residual[excess > 1]).max()
-        wanted = (excess > 1) | (np.abs(residual) <= largest_wrong)
-        return self.estimate(residual * wanted, 0.1 / excess.max())
+        excess = (np.abs(residual) / allowed).max()
+        return None if excess <= 1 else self.estimate(worth_correcting(residual, allowed), 0.1 / excess)
+
+
+def worth_correcting(residual: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """What is rounding to a large state would drown the residual of a small one, so it is left out."""
+    size = np.abs(residual)
+    if not np.isfinite(size).all():
+        raise unsolvable()
+    return residual * (size <= size[size > allowed].max(initial=0))
+
+
+def under(policy: np.ndarray, by_pair: np.ndarray) -> np.ndarray:
+    """Each state's mean of `by_pair` under a policy of actions or of probabilities."""
+    if policy.ndim == 1:
+        return by_pair[np.arange(len(policy)), policy]
+    return (policy * np.where(policy > 0, by_pair, 0)).sum(1)
+
+
+def scale_rows(matrix: Any, factors: np.ndarray) -> Any:
+    scaled = matrix * factors[:, None]
+    if not isinstance(scaled, np.ndarray):
+        scaled = scaled.tocsr()
+        scaled.eliminate_zeros()
+    return scaled
 
 
 def unsolvable() -> Refusal:

@@ -1,6 +1,6 @@
 """A policy's values and advantages, each state's to its own digits, and which of their differences are real."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +8,18 @@ import numpy as np
 from fgdqn.core.double_double import DoubleDouble
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.theory.chain import MOST_REFINEMENTS, UNDERFLOW, Chain, DiscountedMDP, unsolvable
-from fgdqn.theory.rounding import LARGEST_SHIFT, PROBES, td_shifts
+from fgdqn.theory.rounding import LARGEST_SHIFT, PROBES, td_shifts, without_ties
 
 PRECISION = 1e-28  # of each state's Bellman equation, relative to the size of its own terms
+
+
+def forbid(mdp: FiniteMDP, by_pair: np.ndarray) -> np.ndarray:
+    """With -inf for each forbidden pair."""
+    return by_pair if mdp.mask is None else np.where(mdp.mask, by_pair, -np.inf)
+
+
+def start_mean(mdp: FiniteMDP, values: DoubleDouble) -> float:
+    return (values * mdp.start).sums(np.zeros(1, int), np.zeros(mdp.states, int)).high.item()
 
 
 class Outcomes:
@@ -28,10 +37,13 @@ class Outcomes:
     def next_values(self, values: np.ndarray) -> np.ndarray:
         return (self.gamma * values)[self.successor] * self.continues
 
+    def exact_next_values(self, values: DoubleDouble) -> DoubleDouble:
+        discounted = (values * self.gamma)[self.successor]
+        return DoubleDouble(discounted.high * self.continues, discounted.low * self.continues)
+
     def targets(self, values: DoubleDouble) -> DoubleDouble:
         """r + gamma * V(y)."""
-        discounted = (values * self.gamma)[self.successor]
-        return DoubleDouble(discounted.high * self.continues, discounted.low * self.continues) + self.reward
+        return self.exact_next_values(values) + self.reward
 
     def td_errors(self, values: DoubleDouble) -> DoubleDouble:
         """Their mean is Q - V. Averaging them, not the targets, forgives probabilities that sum to 1 +- 1e-16."""
@@ -52,7 +64,7 @@ class PolicyEvaluation:
 
     def __init__(self, discounted: DiscountedMDP, policy: np.ndarray) -> None:
         self.discounted, self.mdp, self.policy = discounted, discounted.mdp, policy
-        self._chain = Chain(discounted, policy)
+        self._chain = Chain(discounted, discounted.steps(policy))
         self._pairs = np.arange(self.mdp.states) * self.mdp.actions + policy
         self._taken = Outcomes(self.mdp, discounted.gamma, self._pairs)
         self.values = self._refined_values()
@@ -63,26 +75,27 @@ class PolicyEvaluation:
 
     @cached_property
     def q(self) -> np.ndarray:
-        return self._by_pair(self._outcomes.mean(self._outcomes.targets(self.values)))
+        return forbid(self.mdp, self._by_pair(self._outcomes.mean(self._outcomes.targets(self.values))))
 
     @cached_property
     def advantages(self) -> np.ndarray:
         """Q - V, with exactly 0 where an action ties with the policy's."""
-        return self._without_ties(self._raw_advantages, self._advantage_errors, self._advantage_shifts)
+        advantages = without_ties(
+            self._raw_advantages, self._advantage_errors, self._largest_shift, self._advantage_shifts
+        )
+        return forbid(self.mdp, advantages)
 
     def least_advantages(self) -> np.ndarray:
         """Lower bounds on Q - V for the model's numbers as they stand, and 0 for the policy's own actions."""
         bounds = self._raw_advantages - self._advantage_errors
         bounds.flat[self._pairs] = 0
-        return bounds
+        return forbid(self.mdp, bounds)
 
     def lead_over(self, other: "PolicyEvaluation") -> np.ndarray:
         """V less the other policy's V, with exactly 0 where they tie."""
         lead = (self.values - other.values).high
-        better = self if self._largest_shift >= other._largest_shift else other
-        return better._without_ties(
-            lead, self._value_errors + other._value_errors, lambda: self._value_shifts - other._value_shifts
-        )
+        errors, largest_shift = self._value_errors + other._value_errors, max(self._largest_shift, other._largest_shift)
+        return without_ties(lead, errors, largest_shift, lambda: self._value_shifts - other._value_shifts)
 
     def _refined_values(self) -> DoubleDouble:
         taken = self._taken
@@ -93,15 +106,6 @@ class PolicyEvaluation:
                 return values
             values = values + correction
         raise unsolvable()
-
-    def _without_ties(
-        self, differences: np.ndarray, errors: np.ndarray, shifts: Callable[[], Iterable[np.ndarray]]
-    ) -> np.ndarray:
-        """Zero where the arithmetic's errors and the probes' shifts explain a difference. Most need no probe."""
-        excess = np.abs(differences) - errors
-        if ((excess > 0) & (excess <= 2 * self._largest_shift)).any():
-            excess -= np.max([np.abs(shift) for shift in shifts()], axis=0)
-        return np.where(excess > 0, differences, 0)
 
     @cached_property
     def _outcomes(self) -> Outcomes:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fgdqn.core.schema import Criterion
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.theory.chain import DiscountedMDP
 from fgdqn.theory.evaluation import PolicyEvaluation
@@ -10,25 +11,44 @@ from fgdqn.theory.inclusion.halfspaces import THIN, interior, walls_of
 AT_ONCE = 64  # walls that cost less to take together than to find one by one
 
 
-def locally_optimal(mdp: FiniteMDP, gamma: float, policy: np.ndarray, features: np.ndarray | None) -> bool:
+def locally_optimal(
+    mdp: FiniteMDP, gamma: float, policy: np.ndarray, features: np.ndarray | None, criterion: Criterion = "discounted"
+) -> bool | None:
     """Whether no policy that differs in one live state, and is greedy for some weights on `features`, is better.
 
     By the policy improvement theorem such a switch is better exactly when its advantage is positive.
-    With `features` None every policy counts, and so a locally optimal policy is optimal.
+    With `features` None every policy counts. With no discount, a policy may be too slow to judge, which gives None.
     """
-    switches = np.argwhere(PolicyEvaluation(DiscountedMDP(mdp, gamma), policy).advantages[mdp.live] > 0)
+    improving = _improving_switches(mdp, gamma, policy, criterion)
+    if improving is None:
+        return None
+    switches = np.argwhere(improving[mdp.live])
     if features is None or not len(switches):
         return not len(switches)
 
-    features = np.asarray(features, float)[mdp.live]
-    walls, rivals = walls_of(features, policy[mdp.live])
+    features, allowed = np.asarray(features, float)[mdp.live], mdp.allowed[mdp.live]
+    walls, rivals = _allowed_walls(features, policy[mdp.live], allowed)
     owner = rivals // mdp.actions
     binding = list(range(min(len(walls), AT_ONCE)))  # the few walls that rule out one switch rule out most others
     for state, action in switches:
-        switched, _ = walls_of(features[state, None], np.array([action]))
+        switched, _ = _allowed_walls(features[state, None], np.array([action]), allowed[state, None])
         while (theta := interior(np.vstack([switched, walls[binding][owner[binding] != state]]))) is not None:
             margins = np.where(owner == state, np.inf, walls @ theta)
             if (margins > THIN).all():
                 return False
             binding.append(int(margins.argmin()))
     return True
+
+
+def _improving_switches(mdp: FiniteMDP, gamma: float, policy: np.ndarray, criterion: Criterion) -> np.ndarray | None:
+    if criterion == "average" or gamma == 1:
+        from fgdqn.theory.undiscounted.switches import improving_switches
+
+        return improving_switches(mdp, policy, criterion)
+    return PolicyEvaluation(DiscountedMDP(mdp, gamma), policy).advantages > 0
+
+
+def _allowed_walls(features: np.ndarray, policy: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    walls, rivals = walls_of(features, policy)
+    kept = allowed.flat[rivals]
+    return walls[kept], rivals[kept]

@@ -4,6 +4,8 @@
 another way. A difference that is no larger than what the probes do to it is a tie.
 """
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from fgdqn.problems.mdp import FiniteMDP
@@ -21,10 +23,29 @@ LARGEST_SHIFT = ONE_ROUNDING + MANY_ROUNDINGS
 
 def td_shifts(mdp: FiniteMDP, gamma: float, next_values: np.ndarray, td_errors: np.ndarray, probe: int) -> np.ndarray:
     """What one of PROBES adds to each outcome's term in the mean TD error, to first order and at fixed values."""
-    by_reward = _direction(mdp.reward, probe) * _rounding_of(mdp.reward)
-    by_probability = _direction(mdp.probability, probe) * _rounding_of(td_errors)
     by_discount = _direction(np.array([gamma], float), probe) * ONE_ROUNDING * next_values
-    return mdp.probability * (by_reward + by_probability + by_discount)
+    return mdp.probability * (by_reward(mdp, probe) + by_probability(mdp, td_errors, probe) + by_discount)
+
+
+def by_reward(mdp: FiniteMDP, probe: int) -> np.ndarray:
+    return _direction(mdp.reward, probe) * _rounding_of(mdp.reward)
+
+
+def by_probability(mdp: FiniteMDP, td_errors: np.ndarray, probe: int) -> np.ndarray:
+    return _direction(mdp.probability, probe) * _rounding_of(td_errors)
+
+
+def without_ties(
+    differences: np.ndarray,
+    errors: np.ndarray,
+    largest_shift: np.ndarray | float,
+    shifts: Callable[[], Iterable[np.ndarray]],
+) -> np.ndarray:
+    """Zero where the arithmetic's errors and the probes' shifts explain a difference. Most need no probe."""
+    excess = np.abs(differences) - errors
+    if ((excess > 0) & (excess <= 2 * largest_shift)).any():
+        excess -= np.max([np.abs(shift) for shift in shifts()], axis=0)
+    return np.where(excess > 0, differences, 0)
 
 
 def _rounding_of(terms: np.ndarray) -> np.ndarray:

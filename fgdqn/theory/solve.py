@@ -1,57 +1,66 @@
-"""Exact policy iteration. docs/solving.md explains the method."""
+"""Exact solutions and policy values, under each criterion. docs/solving.md explains the methods.
 
-from dataclasses import dataclass
+The undiscounted cases need SciPy, so they are imported only when they are asked for.
+"""
 
 import numpy as np
 
+from fgdqn.core.errors import Refusal
+from fgdqn.core.schema import Criterion
 from fgdqn.problems.mdp import FiniteMDP
-from fgdqn.theory.chain import Chain, DiscountedMDP
+from fgdqn.theory.chain import DiscountedMDP, under
+from fgdqn.theory.discounted import solve_discounted
 from fgdqn.theory.evaluation import PolicyEvaluation
-from fgdqn.theory.lookahead import better_policy, first_policy
-
-BACKUPS = 400  # between evaluations, at most: they then cost about as much as one evaluation
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    discounted: DiscountedMDP
-    q: np.ndarray
-    v: np.ndarray
-    gaps: np.ndarray  # V* - Q* to its own digits, which `v - q` may lack, and exactly 0 for an optimal action
-    start_value: float
-
-    @property
-    def optimal_actions(self) -> np.ndarray:
-        """A (states, actions) mask that includes ties."""
-        return self.gaps == 0
-
-    @property
-    def policy(self) -> np.ndarray:
-        """Among tied actions, the first."""
-        return self.optimal_actions.argmax(1)
-
-    def regret(self, policy: np.ndarray) -> np.ndarray:
-        """V* less the policy's value, in each state: the sum of the gaps on its way, in which nothing cancels."""
-        gaps = self.gaps[np.arange(len(policy)), policy]
-        return Chain(self.discounted, policy).accumulate(gaps) if gaps.any() else gaps
-
-
-def backup(mdp: FiniteMDP, gamma: float, v: np.ndarray) -> np.ndarray:
-    """Q(x, u) = r(x, u) + gamma * sum_y p(y | x, u) V(y)."""
-    return mdp.mean_reward + gamma * mdp.sum_by_pair(mdp.continuing * v[mdp.successor])
-
-
-def evaluate(mdp: FiniteMDP, gamma: float, policy: np.ndarray) -> np.ndarray:
-    """V of a deterministic policy."""
-    return PolicyEvaluation(DiscountedMDP(mdp, gamma), policy).v
+from fgdqn.theory.solution import Solution, state_name
 
 
 @np.errstate(over="ignore", invalid="ignore")  # values that overflow are refused
-def solve(mdp: FiniteMDP, gamma: float) -> Solution:
-    """Each round certainly improves the policy, and the last leaves no state that can certainly be improved."""
-    discounted = DiscountedMDP(mdp, gamma)
-    best = PolicyEvaluation(discounted, first_policy(discounted, BACKUPS))
-    while ((advantages := best.least_advantages()) > 0).any():
-        best = PolicyEvaluation(discounted, better_policy(discounted, best.policy, advantages, BACKUPS))
-    start_value = (best.values * mdp.start).sums(np.zeros(1, int), np.zeros(mdp.states, int))
-    return Solution(discounted, best.q, best.v, np.abs(best.advantages), start_value.high.item())
+def solve(mdp: FiniteMDP, gamma: float, criterion: Criterion = "discounted") -> Solution:
+    if criterion == "average":
+        from fgdqn.theory.undiscounted.average import solve_average
+
+        return solve_average(mdp)
+    if gamma == 1:
+        from fgdqn.theory.undiscounted.total import solve_total
+
+        return solve_total(mdp)
+    return solve_discounted(mdp, gamma)
+
+
+def require_solvable(mdp: FiniteMDP, gamma: float, criterion: Criterion = "discounted") -> None:
+    """Refuses a model that has no optimal values. With a discount every model has them, and this costs nothing."""
+    if criterion == "average" or gamma == 1:
+        solve(mdp, gamma, criterion)
+
+
+def evaluate(mdp: FiniteMDP, gamma: float, policy: np.ndarray, criterion: Criterion = "discounted") -> np.ndarray:
+    """A policy's value in each state, or with the average criterion its gain. At gamma 1 a value may be infinite.
+
+    `policy` holds an action for each state, or probabilities as (states, actions).
+    """
+    if len(forbidden := np.flatnonzero(under(policy, ~mdp.allowed))):
+        raise Refusal(f"The policy takes an action that state {state_name(mdp, forbidden[0])} does not allow.")
+    if policy.ndim == 2:
+        mdp, policy = _mixture(mdp, policy), np.zeros(mdp.states, int)
+    if criterion == "average":
+        from fgdqn.theory.undiscounted.average import policy_gains
+
+        return policy_gains(mdp, policy)
+    if gamma == 1:
+        from fgdqn.theory.undiscounted.total import policy_totals
+
+        return policy_totals(mdp, policy)
+    return PolicyEvaluation(DiscountedMDP(mdp, gamma), policy).v
+
+
+def random_play(mdp: FiniteMDP) -> np.ndarray:
+    """The policy that gives each allowed action the same probability."""
+    return mdp.allowed / mdp.allowed.sum(1, keepdims=True)
+
+
+def _mixture(mdp: FiniteMDP, policy: np.ndarray) -> FiniteMDP:
+    """The model whose one action is to follow the policy."""
+    state, probability = mdp.pair // mdp.actions, mdp.probability * policy.flat[mdp.pair]
+    return FiniteMDP.from_outcomes(
+        (mdp.states, 1), state, 0, mdp.successor, probability, mdp.reward, mdp.terminated, start=mdp.start
+    )

@@ -78,8 +78,20 @@ def _thin_part(steps: sparse.csr_array) -> sparse.csr_array:
 
 def _factor(steps: sparse.csr_array) -> Operator:
     """Multiplies by the inverse of I - steps. That is diagonally dominant, so its diagonal serves as the pivots."""
-    system = (sparse.eye_array(steps.shape[0], format="csr") - steps).tocsc()
+    system = _hubs_last(sparse.eye_array(steps.shape[0], format="csr") - steps)
     return splu(system, diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True}).solve
+
+
+def _hubs_last(system: sparse.csr_array) -> sparse.csc_array:
+    """A full row fills the factor unless it comes last, and SuperLU orders by columns: so its column gets zeros."""
+    lengths = np.diff(system.indptr)
+    hubs = lengths > 10 * np.sqrt(len(lengths))
+    if not hubs.any():
+        return system.tocsc()
+    entries = system.tocoo()
+    mirrored = hubs[entries.row]
+    rows, columns = np.append(entries.row, entries.col[mirrored]), np.append(entries.col, entries.row[mirrored])
+    return sparse.csc_array((np.append(entries.data, np.zeros(mirrored.sum())), (rows, columns)), system.shape)
 
 
 @np.errstate(all="ignore")  # a breakdown shows as a residual that does not fall
