@@ -130,7 +130,6 @@ def test_a_large_sparse_csv_has_the_value_of_its_chain(read):
         ("1.5", "1,5", "line 3 has more cells"),
         ("true", "maybe", "line 4: terminated is 'maybe'"),
         ("true", "false", "'broken' is a next_state on line 4, but has no rows"),
-        ("high,rest,high,1,0,false\n", "", "no row gives state 'high' with action 'rest'"),
         ("high,work", "high,", "line 6: action is empty"),
         ("terminated", "done", "column 'done' may hold termination"),
         ("terminated", "reward", "two columns named reward"),
@@ -155,7 +154,8 @@ def test_a_faulty_csv_is_refused_by_line(read, old, new, message):
     [
         ({"P": [[[1, 0, 0], [0.33, 0.33, 0.33], [0, 0, 1]]]}, r"P\[0\]\[1\] \(action 0, state 1\) sum to 0.99"),
         ({"P": [[[1, 0, 0], [2, 0, -1], [0, 0, 1]]]}, r"P\[0\]\[1\]\[2\] is -1"),
-        ({"P": [[[1, 0, 0]]] * 3}, r"add P_axes: \[state, action, next_state\]"),
+        ({"P": [[[0, 1, 0]], [[0, 0, 1]], [[1, 0, 0]]]}, r"add P_axes: \[state, action, next_state\] or"),
+        ({"P": [[[1, 1, 1]], [[0, 0, 0]], [[0, 0, 0]]]}, r"or P_axes: \[next_state, action, state\]"),
         ({"R": [1, float("nan"), 3]}, r"R\[1\] is"),
         ({"R": [[1, 2, 3]]}, r"R has shape \(1, 3\)"),
         ({"features": [[[1], [2], [3]]]}, r"must be \(3, 1, d\)"),

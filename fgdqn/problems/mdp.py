@@ -1,6 +1,6 @@
 """A finite MDP, stored sparsely as a list of outcomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,6 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fgdqn.core.double_double import DoubleDouble
+
+
+def of_forbidden_pairs(pair: np.ndarray, probability: np.ndarray, reward: np.ndarray) -> np.ndarray:
+    """Marks every outcome of a pair that may pay -inf."""
+    return np.isin(pair, pair[np.isneginf(reward) & (probability != 0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,7 @@ class FiniteMDP:
     action_names: tuple[str, ...] | None = None
     stated_gamma: float | None = None  # by its file; the config's gamma is the one in use
     mask: np.ndarray | None = None  # (states, actions): the allowed pairs, unless all are
+    start_is_default: bool = False  # none was given, so it is uniform on the states that are not terminal
 
     @classmethod
     def from_outcomes(
@@ -50,14 +56,15 @@ class FiniteMDP:
         """Build from unordered outcomes, which the caller has checked. `shape` is (states, actions).
 
         `terminal` marks states that end the episode on entry: they need no outcomes, and any they have are ignored.
-        Without `start`, episodes begin uniformly on the other states. A pair with no outcome is forbidden.
+        Without `start`, episodes begin uniformly on the other states.
+        A pair is forbidden if it has no outcome, or one that pays -inf.
         """
         states, actions = shape
         ends = np.zeros(states, bool) if terminal is None else np.asarray(terminal, bool)
         x, u, y, p, r, done = map(
             np.ravel, np.broadcast_arrays(state, action, successor, probability, reward, terminated)
         )
-        kept = (p > 0) & ~ends[x]
+        kept = (p > 0) & ~ends[x] & ~of_forbidden_pairs(x * actions + u, p, r)
         given = np.bincount((x * actions + u)[kept], minlength=states * actions).reshape(shape) > 0
         allowed = given | ~given.any(1, keepdims=True)  # nobody acts in a state with no outcomes
         idle = np.flatnonzero(~given)  # these pairs stay put and pay nothing
@@ -76,9 +83,10 @@ class FiniteMDP:
             successor=to,
             probability=weight / np.bincount(pair, weight)[pair],
             reward=column(r, 0.0, float),
-            terminated=column(done, True, bool) | ends[to],
+            terminated=column(done, ~allowed.ravel()[idle], bool) | ends[to],
             start=first / first.sum(),
             mask=None if allowed.all() else allowed,
+            start_is_default=start is None,
             **labels,
         )
 
@@ -90,6 +98,27 @@ class FiniteMDP:
         reward = r[{1: (x,), 2: (x, u), 3: (u, x, y)}[r.ndim]]
         return cls.from_outcomes((p.shape[1], p.shape[0]), x, u, y, p[u, x, y], reward, **rest)
 
+    def with_absorbing_ends(self) -> Self:
+        """The same model, in which entering an absorbing state ends the episode. At gamma 1 no value changes."""
+        ends = self._absorbing()
+        if not ends.any():
+            return self
+        start, elsewhere = self.start, self.start * ~ends
+        if self.start_is_default and elsewhere.any():
+            start = elsewhere / elsewhere.sum()
+        return replace(self, terminated=self.terminated | ends[self.successor], start=start)
+
+    def _absorbing(self) -> np.ndarray:
+        """Marks each state, or set of states that reach one another, that nothing leaves, pays in or ends in."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        source, sink = self.pair[self.real] // self.actions, self.successor[self.real]
+        links = coo_array((np.ones(len(source), bool), (source, sink)), (self.states, self.states))
+        _, member = connected_components(links, connection="strong")
+        eventful = (member[source] != member[sink]) | (self.reward[self.real] != 0) | self.terminated[self.real]
+        return ~np.isin(member, member[source[eventful]])
+
     @property
     def pairs(self) -> int:
         return self.states * self.actions
@@ -98,6 +127,16 @@ class FiniteMDP:
     def allowed(self) -> np.ndarray:
         """As (states, actions). Each state allows at least one action."""
         return np.ones((self.states, self.actions), bool) if self.mask is None else self.mask
+
+    @cached_property
+    def real(self) -> np.ndarray:
+        """Marks the outcomes of allowed pairs."""
+        return self.allowed.ravel()[self.pair]
+
+    @property
+    def endings(self) -> np.ndarray:
+        """Marks the outcomes that end an episode. The idle ones of forbidden pairs do not."""
+        return self.terminated & self.real
 
     @cached_property
     def live_pairs(self) -> np.ndarray:

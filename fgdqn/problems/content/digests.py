@@ -23,6 +23,7 @@ def fingerprint(problem: Problem) -> str:
     if mdp := problem.mdp:
         for array in (mdp.pair, mdp.successor, mdp.probability, mdp.reward, mdp.terminated, mdp.start, mdp.features):
             digest.update(b"" if array is None else np.asarray(array, "<f4").tobytes())
+        digest.update(b"" if mdp.mask is None else mdp.mask.tobytes())
     return digest.hexdigest()
 
 
@@ -42,8 +43,7 @@ def model_digest(mdp: FiniteMDP, by_name: bool = False) -> str:
     probability = np.add.reduceat(mdp.probability[order], distinct)
 
     columns = [link[distinct], reward[distinct], rounded(probability), rounded(mdp.start[states])]
-    if mdp.features is not None:
-        columns.append(mdp.features[states][:, actions])
+    columns += [by_pair[states][:, actions] for by_pair in (mdp.features, mdp.mask) if by_pair is not None]
     heading = mdp.states, mdp.actions, len(distinct), sorted(state_names or ()), sorted(action_names or ())
     digest = hashlib.sha256(ascii(heading).encode())
     for column in columns:

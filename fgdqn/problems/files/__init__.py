@@ -5,6 +5,8 @@ from pathlib import Path
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.files.arrays import mdp_from_arrays
 from fgdqn.problems.files.documents import load_json, load_npz, load_yaml
+from fgdqn.problems.files.doubts import is_stored_run
+from fgdqn.problems.files.forbidden import announce_forbidden
 from fgdqn.problems.files.table import read_table
 from fgdqn.problems.mdp import FiniteMDP
 
@@ -13,6 +15,13 @@ MOST_MEGABYTES = {".csv": 200, ".npz": 400, ".json": 50, ".yaml": 5, ".yml": 5}
 
 
 def read_mdp(path: Path) -> FiniteMDP:
+    mdp = _read(path)
+    if not is_stored_run():
+        announce_forbidden(path, mdp)
+    return mdp
+
+
+def _read(path: Path) -> FiniteMDP:
     suffix = path.suffix.lower()
     try:
         if not path.is_file():

@@ -9,8 +9,12 @@ from fgdqn.core.errors import Refusal
 _waived = ContextVar("waived", default=False)
 
 
+def is_stored_run() -> bool:
+    return _waived.get()
+
+
 def doubt(reason: str) -> None:
-    if not _waived.get():
+    if not is_stored_run():
         raise Refusal(reason)
 
 

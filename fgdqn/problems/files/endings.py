@@ -16,11 +16,11 @@ def check_terminal_rewards(p: np.ndarray, r: np.ndarray, terminal: np.ndarray, n
         return
     for state in np.flatnonzero(terminal).tolist():
         possible = (p[:, state] > 0) | ~p[:, state].any(-1, keepdims=True)
-        paid = possible & (r[:, state] != 0)
+        paid = possible & (r[:, state] != 0) & np.isfinite(r[:, state])
         if not paid.any():
             continue
         # A step cost or a prize for arriving is often filled in for all states at once. That loses nothing.
-        particular = (r[:, ~terminal] != r[:, [state]]).any(1)
+        particular = ((r[:, ~terminal] != r[:, [state]]) & np.isfinite(r[:, ~terminal])).any(1)
         subject = f"the terminal state {quoted(names[state])}"
         if (paid & particular).any():
             doubt(
@@ -55,7 +55,8 @@ def check_terminated_rows(mdp: FiniteMDP, terminal: np.ndarray, names: Sequence[
     leads_on = marked(state[moves & ~mdp.terminated])
     pays = marked(state[mdp.reward != 0])
     # Where every episode is one choice, next_state is a placeholder and may name any state.
-    is_bandit = mdp.terminated.all() & (np.ptp(mdp.mean_reward, axis=1) > 0)
+    choices = np.where(mdp.allowed, mdp.mean_reward, np.nan)
+    is_bandit = mdp.terminated.all() & (np.nanmax(choices, 1) > np.nanmin(choices, 1))
     lost = cut_off & pays & ~leads_on & ~is_bandit
     if lost.any():
         doubt(

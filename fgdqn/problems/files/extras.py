@@ -86,10 +86,19 @@ def column_meaning(name: str, values: Collection[str], has_terminated: bool) -> 
 
 
 def unread(kind: str, name: str, meaning: str, proper_name: str | None) -> str:
+    if name.lower() in ("cost", "costs"):
+        return both_payoffs(kind, name)
     mend = f"rename it to {proper_name}" if proper_name else "work it into the model and remove it"
     return (
         f"the {kind} {quoted(name)} may hold {meaning}, but would not be read. If it does, {mend}. "
         f"If it is only a note, rename it to {quoted(f'note {name}')}."
+    )
+
+
+def both_payoffs(kind: str, name: str) -> str:
+    return (
+        f"it has rewards and also the {kind} {quoted(name)}, but takes either a reward or a cost. "
+        "Keep one of them, or subtract the costs from the rewards."
     )
 
 

@@ -1,5 +1,6 @@
 """The keys of an .npz, JSON or YAML file. One that is misspelt must not be taken for one that is absent."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
@@ -14,12 +15,18 @@ from fgdqn.problems.files.numbers import as_number, quoted
 
 MODEL_KEYS = ("P", "R", "features", "start", "terminal", "state_names", "action_names")
 KEYS = {key.lower(): key for key in (*MODEL_KEYS, "P_axes", "R_axes", "features_axes", "gamma")}
+OTHER_NAMES = {  # of arrays, in a file that was written for another program. Without spaces and underscores
+    "P": r"(p|t|tx|trans|transitions?)(mat|matrix|matrices|tensor|probs?|probability|probabilities)?",
+    "R": r"(r|rewards?)(mat|matrix|matrices|tensor)?",
+    "cost": r"(c|costs?)(mat|matrix|matrices|tensor)?",
+    "start": r"d0|mu0|isd|(start|initial)(state)?(dist|distrib|distribution)",
+}
 PROPER_KEYS = {extras.ENDING: "terminal", "where episodes start": "start"}
 MOST_LEAVES = 100_000  # that an unknown key is judged by; YAML's aliases can make any number
 
 
-def entries(document: Any) -> dict[str, Any]:
-    """The entries under their proper keys."""
+def entries(document: Any) -> tuple[dict[str, Any], dict[str, str]]:
+    """The entries under their proper keys, with either R or cost; and the file's own name for each that differs."""
     if not isinstance(document, dict):
         raise Refusal("it must hold a mapping with the keys P and R.")
     given, unknown = {}, {}
@@ -33,12 +40,29 @@ def entries(document: Any) -> dict[str, Any]:
             given[key] = value
         elif not extras.is_note(written):
             unknown[written] = value
-    if missing := [key for key in "PR" if key not in given]:
-        raise Refusal(f"{missing[0]} is missing. It needs P and R, and has {quoted(', '.join(document))}.")
+    renamed = {} if "P" in given and "R" in given else _other_names(unknown, given)
+    given |= {key: unknown.pop(written) for key, written in renamed.items()}
+    if "P" not in given or not {"R", "cost"} & given.keys():
+        missing = "R" if "P" in given else "P"
+        raise Refusal(f"{missing} is missing. It needs P, and R or cost, and has {quoted(', '.join(document))}.")
+    if "R" in given and "cost" in given:
+        raise Refusal(extras.both_payoffs("key", renamed["cost"]))
     for written, value in unknown.items():
         _require_harmless(written, value, given)
     extras.warn_ignored(list(unknown))
-    return given
+    return given, renamed
+
+
+def _other_names(unknown: dict[str, Any], given: dict[str, Any]) -> dict[str, str]:
+    """For each absent key, the array that goes by another of its usual names."""
+    arrays, found = [written for written, value in unknown.items() if shape_of(value)], {}
+    for key, pattern in OTHER_NAMES.items():
+        names = [written for written in arrays if re.fullmatch(pattern, "".join(extras.words_of(written)))]
+        if names and key not in given:
+            if len(names) > 1:
+                raise Refusal(f"both {quoted(names[0])} and {quoted(names[1])} could be {key}. Remove one.")
+            found[key] = names[0]
+    return found
 
 
 def shape_of(value: Any) -> tuple[int, ...]:

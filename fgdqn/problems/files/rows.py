@@ -10,7 +10,7 @@ from typing import TextIO
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.files import extras
 from fgdqn.problems.files.doubts import doubt
-from fgdqn.problems.files.numbers import FLAGS, as_number, not_a_number, number, quoted
+from fgdqn.problems.files.numbers import FLAGS, FORBIDDING, as_number, as_reward, not_a_number, number, quoted
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
 REQUIRED = COLUMNS[:-1]
@@ -19,7 +19,7 @@ GROUPED = re.compile(  # 1,234.5 or 1 234,5 or 1.234
     r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}(?P<separator>[.,'\s])\d{3}((?P=separator)\d{3})*((?!(?P=separator))[.,]\d+)?"
 )
 
-Row = tuple[int, str, str, str, float, float, bool]  # the line's number, then COLUMNS
+Row = tuple[int, str, str, str, float, float, bool]  # the line's number, then COLUMNS. A cost has become a reward
 
 
 class Rows:
@@ -28,7 +28,7 @@ class Rows:
     def __init__(self, file: TextIO) -> None:
         self._file = file
         self._titles, self._delimiter, self._header = _header(file)
-        self._columns = [_column(cell) for cell in self._header]
+        self._columns, self.payoff = _columns(self._header)
         self._required = [self._columns.index(name) for name in REQUIRED]
         self._width = max(index for index, cell in enumerate(self._header) if cell) + 1
         self._extra: dict[int, dict[str, None]] = {  # the first distinct values of each further column, in order
@@ -48,7 +48,11 @@ class Rows:
             if not (cells[x] and cells[u] and cells[y]):
                 empty = next(self._columns[index] for index in (x, u, y) if not cells[index])
                 raise Refusal(f"line {line}: {empty} is empty. Fill it in, or remove the line.")
-            probability, reward = decimals.read(line, "probability", cells[p]), decimals.read(line, "reward", cells[r])
+            probability, reward = (
+                decimals.read(line, "probability", cells[p]),
+                decimals.read(line, self.payoff, cells[r]),
+            )
+            reward = as_reward(self.payoff, reward)
             if probability < 0:
                 raise Refusal(f"line {line}: probability is {cells[p]}, but cannot be negative.")
             for index, values in self._extra.items():
@@ -56,7 +60,7 @@ class Rows:
                     values[cells[index]] = None
             self._count += 1
             yield line, cells[x], cells[u], cells[y], probability, reward, done is not None and _flag(line, cells[done])
-        decimals.require_clear(usual="" if self._delimiter == ";" else ".")
+        decimals.require_clear(self.payoff, usual="" if self._delimiter == ";" else ".")
 
     def check_comments(self, states: Collection[str]) -> None:
         """A state's name may begin with #, and a row may be commented out. Neither must pass for the other."""
@@ -151,6 +155,13 @@ def _column(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell).lower().replace("nextstate", "next_state")
 
 
+def _columns(header: list[str]) -> tuple[list[str], str]:
+    """The columns, and whether the one in the place of reward holds a reward or a cost."""
+    columns = [_column(cell) for cell in header]
+    payoff = "cost" if "cost" in columns and "reward" not in columns else "reward"
+    return ["reward" if column == payoff else column for column in columns], payoff
+
+
 def _header(file: TextIO) -> tuple[list[str], str, list[str]]:
     """The lines above the header, and its delimiter and cells. The file is left at the line below it."""
     nearest: tuple[int, list[str]] = (0, [])
@@ -158,23 +169,23 @@ def _header(file: TextIO) -> tuple[list[str], str, list[str]]:
     for line, text in enumerate(islice(file, HEADER_LINES), 1):
         for delimiter in ",;\t|":
             cells = _cells(text, delimiter)
-            columns = [_column(cell) for cell in cells]
+            columns, payoff = _columns(cells)
             found = [name for name in REQUIRED if name in columns]
             if len(found) == len(REQUIRED):
-                _require_distinct(line, columns)
+                _require_distinct(line, columns, payoff)
                 return titles, delimiter, cells
             nearest = max(nearest, (line, found), key=lambda candidate: len(candidate[1]))
         titles.append(text)
     line, found = nearest
     missing = ", ".join(name for name in REQUIRED if name not in found)
     cause = f"the header on line {line} lacks {missing}" if found else "it has no header"
-    raise Refusal(f"{cause}. The columns are {', '.join(REQUIRED)} and, optionally, terminated.")
+    raise Refusal(f"{cause}. The columns are {', '.join(REQUIRED)} or cost and, optionally, terminated.")
 
 
-def _require_distinct(line: int, columns: list[str]) -> None:
+def _require_distinct(line: int, columns: list[str], payoff: str) -> None:
     for name in COLUMNS:
         if columns.count(name) > 1:
-            raise Refusal(f"line {line}: there are two columns named {name}. Remove one.")
+            raise Refusal(f"line {line}: there are two columns named {name.replace('reward', payoff)}. Remove one.")
 
 
 def _flag(line: int, text: str) -> bool:
@@ -193,23 +204,25 @@ class _Decimals:
 
     def read(self, line: int, column: str, text: str) -> float:
         plain = text
-        if column == "reward" and (grouped := GROUPED.fullmatch(text)):
+        if column != "probability" and (grouped := GROUPED.fullmatch(text)):
             separator = grouped["separator"]
             if separator in ".," and text.count(".") + text.count(",") == 1:
                 self.doubtful.setdefault(separator, (line, text))
                 return number(text.replace(",", "."))
             plain = text.replace(separator, "")
-        if "," in plain or "." in plain:
-            self.certain.add("," if "," in plain else ".")
+        forbidding = FORBIDDING.get(column)
         try:
-            return number(plain.replace(",", "."))
+            value = number(plain.replace(",", "."), forbidding)
         except ValueError:
-            raise not_a_number(f"line {line}: {column}", text) from None
+            raise not_a_number(f"line {line}: {column}", text, forbidding) from None
+        if value != forbidding and ("," in plain or "." in plain):
+            self.certain.add("," if "," in plain else ".")
+        return value
 
-    def require_clear(self, usual: str) -> None:
+    def require_clear(self, payoff: str, usual: str) -> None:
         for mark, (line, text) in self.doubtful.items():
             if (self.certain or {usual}) != {mark}:
                 raise Refusal(
-                    f"line {line}: the reward {text} can be read in two ways. "
+                    f"line {line}: the {payoff} {text} can be read in two ways. "
                     f"Write {text.replace(mark, '')} for the large number, or {text}0 for the small one."
                 )

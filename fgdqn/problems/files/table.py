@@ -1,4 +1,4 @@
-"""An MDP from a CSV file with one outcome in each row. Time and memory are linear in the rows."""
+"""An MDP from a CSV file with one outcome in each row. Time and memory are linear in the rows and the pairs."""
 
 import re
 from array import array
@@ -12,9 +12,11 @@ from fgdqn.core.errors import Refusal
 from fgdqn.problems.files.endings import check_terminated_rows
 from fgdqn.problems.files.numbers import SUM_RULE, beyond_rounding, far_from_one, quoted, warn_rescaled
 from fgdqn.problems.files.rows import Rows
-from fgdqn.problems.mdp import FiniteMDP
+from fgdqn.problems.mdp import FiniteMDP, of_forbidden_pairs
 
 MOST_PAIRS = 10_000_000
+MOST_MISSING = 1_000_000  # pairs without a row. Q has an entry for each, so a short file could fill the memory
+SHARE_NAMES = "Where actions differ by state, let the states share their names, such as 1, 2 and 3 in each."
 
 
 def read_table(path: Path) -> FiniteMDP:
@@ -23,13 +25,13 @@ def read_table(path: Path) -> FiniteMDP:
     cells = array("d")
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = Rows(file)
-        for line, state, action, successor, *outcome in rows:
+        for line, state, action, successor, chance, paid, ends in rows:
             codes = (
                 state_codes.setdefault(state, len(state_codes)),
                 action_codes.setdefault(action, len(action_codes)),
-                state_codes.setdefault(successor, len(state_codes)),
+                state_codes.setdefault(state if paid == -np.inf else successor, len(state_codes)),  # it may be no state
             )
-            cells.extend((line, *codes, *outcome))
+            cells.extend((line, *codes, chance, paid, ends))
     if not cells:
         raise Refusal("it has no rows below its header.")
     rows.check_comments(state_codes)
@@ -38,40 +40,52 @@ def read_table(path: Path) -> FiniteMDP:
     lines, x, u, y = table[:4].astype(np.int32)
     probability, reward, terminated = table[4], table[5], table[6] != 0
     (states, state_index), (actions, action_index) = _ordered(state_codes), _ordered(action_codes)
+    size = f"{len(states):,} states and {len(actions):,} actions"
     if len(states) * len(actions) > MOST_PAIRS:
-        raise Refusal(f"{len(states):,} states and {len(actions):,} actions make over {MOST_PAIRS:,} pairs. Use fewer.")
+        raise Refusal(f"{size} make over {MOST_PAIRS:,} pairs. Use fewer. {SHARE_NAMES}")
     x, u, y = state_index[x], action_index[u], state_index[y]
+
+    dropped = np.isneginf(reward) | of_forbidden_pairs(x * len(actions) + u, probability, reward)
+    marked_states, marked_lines = x[dropped], lines[dropped]
+    if dropped.any():
+        lines, x, u, y, probability, reward, terminated = (
+            column[~dropped] for column in (lines, x, u, y, probability, reward, terminated)
+        )
 
     # A state is terminal if every way into it ends the episode, and its own rows, if any, do nothing.
     terminal = np.ones(len(states), bool)
     terminal[y[(probability > 0) & ~terminated]] = False
     terminal[x[(x != y) | (reward != 0)]] = False
+    terminal[marked_states[~np.isin(marked_states, y)]] = False
     if terminal.all():
         raise Refusal("every state is terminal, so there is nothing to decide. Correct the column terminated.")
 
-    pair = x * len(actions) + u
-    totals = np.bincount(pair, probability, len(states) * len(actions))
-    needed = ~np.repeat(terminal, len(actions))
-    wrong = np.flatnonzero(far_from_one(totals) & needed)
-    if len(wrong):
-        at, taking = divmod(wrong[0], len(actions))
-        name = f"state {quoted(states[at])} with action {quoted(actions[taking])}"
-        if (pair == wrong[0]).any():
-            where = _listed(lines[pair == wrong[0]])
-            raise Refusal(f"the probabilities of {name} sum to {totals[wrong[0]]:g}, on {where}. {SUM_RULE}")
-        if (x == at).any():
+    for at in np.flatnonzero(~terminal & (np.bincount(x, minlength=len(states)) == 0)):
+        if at in marked_states:
             raise Refusal(
-                f"no row gives {name}. The state is on {_listed(lines[x == at])}, the action on "
-                f"{_listed(lines[u == taking])}. Every state needs every action: check the spelling, or add the row."
+                f"state {quoted(states[at])} allows no action, on {_listed(marked_lines[marked_states == at])}. "
+                f"Give one a finite {rows.payoff}, or set terminated to true on the rows that lead there."
             )
         raise Refusal(
             f"state {quoted(states[at])} is a next_state on {_listed(lines[(y == at) & ~terminated])}, but has no "
-            "rows. Check its spelling, add its rows, or set terminated to true there."
+            "rows, and so no action. Check its spelling, add its rows, or set terminated to true there."
         )
 
-    rescaled = np.flatnonzero(beyond_rounding(totals, np.bincount(pair, minlength=len(totals))) & needed)
+    pair = x * len(actions) + u
+    given, place, counts = np.unique(pair, return_inverse=True, return_counts=True)
+    totals, needed = np.bincount(place, probability), ~terminal[given // len(actions)]
+    if (missing := (~terminal).sum() * len(actions) - needed.sum()) > MOST_MISSING:
+        raise Refusal(f"{size} leave {missing:,} pairs without a row, and the limit is {MOST_MISSING:,}. {SHARE_NAMES}")
+    for wrong in np.flatnonzero(far_from_one(totals) & needed):
+        at, taking = divmod(given[wrong], len(actions))
+        name, where = (
+            f"state {quoted(states[at])} with action {quoted(actions[taking])}",
+            _listed(lines[place == wrong]),
+        )
+        raise Refusal(f"the probabilities of {name} sum to {totals[wrong]:g}, on {where}. {SUM_RULE}")
+    rescaled = np.flatnonzero(beyond_rounding(totals, counts) & needed)
     if len(rescaled):
-        warn_rescaled(_listed(lines[pair == rescaled[0]]), totals[rescaled[0]])
+        warn_rescaled(_listed(lines[place == rescaled[0]]), totals[rescaled[0]])
 
     order = np.lexsort((probability, terminated, reward, y))  # so that the order of the rows changes no random draw
     mdp = FiniteMDP.from_outcomes(
