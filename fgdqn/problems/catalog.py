@@ -41,6 +41,11 @@ def describe(env: EnvConfig, seed: int = 0) -> Problem:
             _check_size(env.states * env.actions * max(env.states, env.features), "env.states or env.actions")
             instance = seed if env.instance is None else env.instance
             return Problem.from_mdp(env.name, examples.random_mdp(env.states, env.actions, env.features, instance))
+        case "access_control":
+            from fgdqn.problems.access_control import access_control
+
+            _check_size(16 * (env.servers + 1) ** 2, "env.servers")
+            return Problem.from_mdp(env.name, access_control(env.servers, env.p))
         case "mdp":
             from fgdqn.problems.files import read_mdp
 
