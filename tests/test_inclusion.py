@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog, nnls
 
+import fgdqn
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.examples import baird, random_mdp, three_outcomes, worst_policy
 from fgdqn.problems.mdp import FiniteMDP
@@ -132,6 +133,63 @@ def test_the_field_is_the_mean_of_simulated_updates(learner):
         state = np.where(age == 0, rng.choice(5, walkers, p=mdp.start), after)
     field = field_of(mdp, learner)
     assert field.within(field.cones.at(theta), theta) == pytest.approx(np.mean(updates[20:], 0), abs=0.03)
+
+
+def masked_mdp(size):
+    """States allow 3, 2, 1 and 2 actions. Forbidden pairs have features that would often be greedy."""
+    rng = np.random.default_rng(size)
+    allowed = np.array([[1, 1, 1], [0, 1, 1], [0, 0, 1], [1, 0, 1]], bool)
+    features = rng.normal(size=(4, 3, size)) * np.where(allowed, 1, 50)[..., None]
+    rewards = np.where(allowed, rng.uniform(1, 2, (4, 3)), -np.inf)
+    return FiniteMDP.from_arrays(rng.dirichlet(np.ones(4), (3, 4)), rewards, features=features)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        Learner(0.9, 1),
+        Learner(0.9, epsilon=0.3),
+        Learner(0.9, 0.5, epsilon=0.3, sarsa=True),
+        Learner(0.9, behavior=np.tile([0.8, 0.2, 0], (4, 1))),
+    ],
+)
+def test_with_a_mask_the_field_is_a_sum_over_allowed_pairs(size, learner):
+    mdp = masked_mdp(size)
+    cones = find_cones(mdp.features, mdp.allowed)
+    field, moves, phi = mean_field(mdp, learner, cones), mdp.dense(), mdp.features
+    assert mdp.allowed[np.arange(4), cones.policies].all()
+    for theta in np.random.default_rng(0).normal(size=(20, size)):
+        policy = np.where(mdp.allowed, phi @ theta, -np.inf).argmax(1)
+        acting = np.array([[0.8, 0.2, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]])
+        if learner.epsilon:
+            acting = 0.7 * np.eye(3)[policy] + 0.3 * mdp.allowed / np.array([[3], [2], [1], [2]])
+        share = np.linalg.matrix_power(np.einsum("xu,xuy->xy", acting, moves), 200)[0][:, None] * acting
+        if learner.epsilon is None and learner.behavior is None:
+            share = mdp.allowed / 8
+        ahead = 0.9 * np.einsum("yv,yvd->yd", acting if learner.sarsa else np.eye(3)[policy], phi)
+        update = 0
+        for x, u in np.argwhere(mdp.allowed):
+            error = mdp.mean_reward[x, u] + (moves[x, u] @ ahead - phi[x, u]) @ theta
+            update += share[x, u] * error * (phi[x, u] - learner.eta * moves[x, u] @ ahead)
+        assert (cones.policies[cones.at(theta)] == policy).all()
+        assert field.within(cones.at(theta), theta) == pytest.approx(update)
+
+
+def test_a_table_over_allowed_pairs_comes_to_rest_at_their_values(tmp_path):
+    file = tmp_path / "m.csv"
+    file.write_text("state,action,next_state,probability,reward\n0,a,0,1,1\n0,b,1,1,1\n1,b,1,1,4\n")
+    (only,) = fgdqn.analyze("env=mdp", f"env.path={file}", "gamma=0.5", "agent=q_learning")["attractors"]
+    assert only["theta"] == pytest.approx([3.5, 5, 8])
+    assert (only["policies"], only["optimal"]) == ([[1, 1]], True)
+
+
+@pytest.mark.parametrize(("choice", "mend"), [("gamma=1", "gamma=0.99"), ("criterion=average", "criterion=discounted")])
+def test_the_analysis_needs_a_discount(tmp_path, choice, mend):
+    file = tmp_path / "m.csv"
+    file.write_text("state,action,next_state,probability,reward,terminated\n0,a,1,1,1,true\n")
+    with pytest.raises(Refusal, match=f"The analysis .* Use {mend}"):
+        fgdqn.analyze("env=mdp", f"env.path={file}", choice)
 
 
 def test_actions_with_equal_features_are_tried_equally_often():

@@ -20,9 +20,9 @@ def analyze_config(config: Config, problem: Problem) -> Analysis:
     mdp, network = problem.mdp, config.network
     assert mdp
     if network.name == "table" or mdp.features is None:
-        check_size(mdp, size := len(mdp.live) * mdp.actions)
+        check_size(mdp, size := len(mdp.live_pairs))
         features = np.zeros((mdp.states, mdp.actions, size))
-        features[mdp.live] = np.eye(size).reshape(-1, mdp.actions, size)
+        features[np.divmod(mdp.live_pairs, mdp.actions)] = np.eye(size)
         starts = np.zeros((1, size))
     elif network.init is not None:
         features, starts = mdp.features, np.array([network.init])
@@ -54,6 +54,10 @@ def _learner(config: Config, problem: Problem) -> Learner:
 
 def _obstacles(config: Config, problem: Problem) -> Iterator[str]:
     agent, replay, behavior = config.agent, config.replay, config.behavior
+    if config.criterion == "average":
+        yield "The analysis does not cover criterion=average. Use criterion=discounted, with a gamma such as 0.99."
+    if config.gamma == 1:
+        yield "The analysis needs a discount, since a greedy policy may never finish. Use gamma=0.99, for example."
     if problem.mdp is None:
         yield f"The analysis needs a finite model, which {problem.name} lacks. Try env=three_outcomes, or env=mdp."
     elif config.network.name not in ("linear", "table"):

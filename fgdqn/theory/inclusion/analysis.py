@@ -34,7 +34,7 @@ def check_size(mdp: FiniteMDP, features: int) -> None:
     for count, limit, what in (
         (features, MAX_FEATURES, "features (a table has one for each pair)"),
         (len(mdp.live), MAX_STATES, "reachable states"),
-        (len(mdp.live) * mdp.actions, MAX_PAIRS, "reachable state-action pairs"),
+        (len(mdp.live) * mdp.actions, MAX_PAIRS, "reachable state-action pairs, allowed or not"),
     ):
         if count > limit:
             raise Refusal(
@@ -49,9 +49,9 @@ def analyze(mdp: FiniteMDP, features: np.ndarray, learner: Learner, starts: np.n
     Large problems follow only the first of the starts.
     """
     check_size(mdp, features.shape[2])
-    features = np.asarray(features, float)[mdp.live]
-    basis = _row_space(features)
-    field = mean_field(mdp, learner, find_cones(features @ basis))
+    features, allowed = np.asarray(features, float)[mdp.live], mdp.allowed[mdp.live]
+    basis = _row_space(features[allowed])
+    field = mean_field(mdp, learner, find_cones(features @ basis, allowed))
     rests = rest_points(field)
     starts = starts[: affordable(field)] @ basis
     fates, ends = destinations(field, rests, starts)
@@ -97,8 +97,8 @@ def affordable(field: Field) -> int:
 
 def _row_space(features: np.ndarray) -> np.ndarray:
     """Updates never leave the span of the features, and Q never sees the rest of theta."""
-    size = features.shape[2]
-    _, strengths, directions = np.linalg.svd(features.reshape(-1, size), full_matrices=False)
+    size = features.shape[1]
+    _, strengths, directions = np.linalg.svd(features, full_matrices=False)
     rank = int((strengths > 1e-6 * strengths[0]).sum())  # A squares this ratio, and training is in float32
     if rank == 0:
         raise Refusal("Every feature is zero, so Q is zero whatever is learned. Give features that are not.")

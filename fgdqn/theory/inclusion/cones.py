@@ -69,8 +69,14 @@ class Cones:
         return to_next[:, ::-1] * [1, -1] / np.linalg.norm(to_next, axis=1, keepdims=True)
 
 
-def find_cones(features: np.ndarray) -> Cones:
-    return Cones(features, _sweep(features) if features.shape[2] == 2 else _branch(features))
+def find_cones(features: np.ndarray, allowed: np.ndarray | None = None) -> Cones:
+    """With `allowed`, as (states, actions), the policies take no other action."""
+    allowed = np.ones(features.shape[:2], bool) if allowed is None else allowed
+    # A forbidden action becomes a copy of its state's first allowed one, and so adds no cone and no wall.
+    states = np.arange(len(features))
+    copied = np.where(allowed, np.arange(allowed.shape[1]), allowed.argmax(1)[:, None])
+    features = features[states[:, None], copied]
+    return Cones(features, copied[states, _sweep(features) if features.shape[2] == 2 else _branch(features)])
 
 
 def _sweep(features: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ class Learner:
     conditional: bool = True  # the TD error is averaged over successors before it meets their gradient
     sarsa: bool = False  # the next action is the behaviour's, not the greedy one
     epsilon: float | None = None  # explore epsilon-greedily
-    behavior: np.ndarray | None = None  # or follow these (states, actions) probabilities
+    behavior: np.ndarray | None = None  # or follow these (states, actions) probabilities, rescaled over the allowed
     time_limit: int | None = None
 
 
@@ -54,24 +54,28 @@ class Field:
 
 def mean_field(mdp: FiniteMDP, learner: Learner, cones: Cones) -> Field:
     """The mean of d * (phi - eta * gamma * phi'), where d = r + gamma * phi' theta - phi theta, in every cone."""
-    states, actions, size = cones.features.shape
+    states, _, size = cones.features.shape
     gamma, eta, phi = learner.gamma, learner.eta, cones.features.reshape(-1, size)
     moves, paid_moves = _by_successor(mdp, mdp.continuing), _by_successor(mdp, mdp.continuing * mdp.reward)
     reward, start = mdp.mean_reward[mdp.live].ravel(), mdp.start[mdp.live]
     endings = mdp.sum_by_pair(mdp.probability * mdp.terminated)[mdp.live]
 
-    fixed = np.full((states, actions), 1 / actions) if learner.behavior is None else learner.behavior[mdp.live]
+    allowed = mdp.allowed[mdp.live]
+    fixed = even = _shares(allowed)
+    if learner.behavior is not None:
+        wanted = learner.behavior[mdp.live] * allowed
+        fixed = _shares(np.where(wanted.any(1, keepdims=True), wanted, even))
     if learner.epsilon is None:
-        visits = np.full(states, 1 / states)
+        visits = allowed.sum(1) / allowed.sum()
         if learner.behavior is not None:
             visits = state_distribution(moves, endings, fixed, start, learner.time_limit)
 
     matrices, offsets = [], []
     for policy in cones.policies:
         tied = (cones.features == cones.features[np.arange(states), policy, None]).all(2)  # these share the choice
-        greedy, behavior = tied / tied.sum(1, keepdims=True), fixed
+        greedy, behavior = _shares(tied & allowed), fixed
         if learner.epsilon is not None:
-            behavior = (1 - learner.epsilon) * greedy + learner.epsilon / actions
+            behavior = (1 - learner.epsilon) * greedy + learner.epsilon * even
             visits = state_distribution(moves, endings, behavior, start, learner.time_limit)
         pair_share = (visits[:, None] * behavior).ravel()
         target = behavior if learner.sarsa else greedy
@@ -86,6 +90,10 @@ def mean_field(mdp: FiniteMDP, learner: Learner, cones: Cones) -> Field:
         matrices.append(matrix)
         offsets.append(offset)
     return Field(cones, np.array(matrices), np.array(offsets))
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum(1, keepdims=True)
 
 
 def state_distribution(

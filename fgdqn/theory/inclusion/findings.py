@@ -49,11 +49,11 @@ def findings(analysis: Analysis, mdp: FiniteMDP, gamma: float) -> dict[str, Any]
 
 
 def _cone_entries(analysis: Analysis, mdp: FiniteMDP, gamma: float) -> list[dict[str, Any]]:
-    """Each cone's policy, regret and field. States that cannot be reached are given action 0."""
+    """Each cone's policy, regret and field. States that cannot be reached are given their first allowed action."""
     field, basis, best = analysis.field, analysis.basis, solve(mdp, gamma)
     cones = []
     for actions, matrix, offset in zip(field.cones.policies, field.matrices, field.offsets, strict=True):
-        policy = np.zeros(mdp.states, int)
+        policy = mdp.allowed.argmax(1)
         policy[mdp.live] = actions
         optimal = bool(best.optimal_actions[mdp.live, actions].all())
         regret = 0.0 if optimal else float(best.regret(policy)[mdp.live].max())
