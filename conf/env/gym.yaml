@@ -7,3 +7,4 @@ env:
   id: null
   kwargs: {}
   deterministic: null # true or false, to overrule what is known of the environment
+  masks: true # false lets the agent take the actions that the environment marks as forbidden

@@ -76,4 +76,5 @@ def _entry(policy: "Policy", episodes: int, cap: int) -> dict[str, Any]:
         "cut_off": played.cut_off,
         "cap": played.cap,
         "capped_return": played.capped_return,
+        "mean_reward": played.mean_reward,
     }

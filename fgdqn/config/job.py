@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from fgdqn.config.auto_agent import candidates
 from fgdqn.config.fit import check_fit
 from fgdqn.config.relevance import USED_WITH, drop_unused, idle_keys
-from fgdqn.config.settle import network_kind, settle
+from fgdqn.config.settle import network_kind, settle, settle_gamma
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config, EnvConfig
 from fgdqn.core.validate import validate
 from fgdqn.problems.catalog import describe, differs_by_seed
 from fgdqn.problems.content import Content, content_of
+from fgdqn.problems.posing import posed
 from fgdqn.problems.problem import Problem
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Job:
     config: Config
-    problem: Problem  # the first seed's
+    problem: Problem  # the first seed's, as it was stated
     folder: Path
     arguments: tuple[str, ...] = ()  # what `fgdqn train` needs to repeat this job
     unused: dict[str, str] = field(default_factory=dict)  # the keys that have no effect, each with the reason
@@ -45,14 +46,22 @@ class Job:
         present = content_of(self.problem, self.config.env)
         return present is not None and not present.has_code_of(self.recorded)
 
+    @property
+    def posed(self) -> Problem:
+        """`problem` as the criterion poses it."""
+        return posed(self.problem, self.config.criterion, self.config.gamma)
+
     def problem_for(self, seed: int) -> Problem:
-        return describe(self.config.env, seed) if differs_by_seed(self.config.env) else self.problem
+        """As the criterion poses it."""
+        if not differs_by_seed(self.config.env):
+            return self.posed
+        return posed(describe(self.config.env, seed), self.config.criterion, self.config.gamma)
 
     @property
     def rule(self) -> "Rule":
         from fgdqn.learning.lookup import make_rule
 
-        return make_rule(self.config, self.problem)
+        return make_rule(self.config, self.posed)
 
     @property
     def command(self) -> str:
@@ -92,12 +101,16 @@ class JobMaker:
             if isinstance(path := values["env"].get("path"), str):
                 values["env"]["path"] = str(_find_file(Path(path).expanduser(), arguments).absolute())
             problem = self._problem(validate(EnvConfig, values["env"], "env."), values.get("seed"))
+        if values["env"].get("masks") is True and not problem.masked:
+            del values["env"]["masks"]  # so that it is the same problem as in runs from before there were masks
+        idle = settle_gamma(values, problem)
+        stated, problem = problem, posed(problem, values.get("criterion"), values.get("gamma"))
         tabular = network_kind(values["network"], problem) in ("table", "linear") and problem.countable
         as_published = self._purpose == "analysis" or values.get("preset") == "paper"
         kind = "paper" if as_published else "tables" if tabular else "networks"
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
         config, unused = self._best_fit(values, candidates(values["agent"], kind), problem, typed_keys)
-        return Job(config, problem, folder, arguments, unused)
+        return Job(config, stated, folder, arguments, unused | idle)
 
     def _best_fit(
         self, values: dict[str, Any], agents: list[dict[str, Any]], problem: Problem, typed_keys: set[str]

@@ -7,7 +7,7 @@ from fgdqn.config.recipe import ABSENT, recipe_values
 from fgdqn.core.errors import Refusal
 from fgdqn.core.images import channel_axes, is_image
 from fgdqn.core.schema import NetworkConfig
-from fgdqn.problems.problem import Problem
+from fgdqn.problems.problem import CONTINUING_STEPS, Problem
 
 GAMMA = 0.99
 SETTLED = 0.8  # the share of the steps after which the units stay as they are, so that the weights can settle
@@ -70,25 +70,28 @@ def _count(value: Any) -> int:
     return int(value) if isinstance(value, int | float) and 1 <= value < 1e18 else 1
 
 
-def _settle_gamma(values: dict[str, Any], stated: float | None) -> None:
+def settle_gamma(values: dict[str, Any], problem: Problem) -> dict[str, str]:
+    """It comes before the other keys, since it decides how the problem is posed. Says why it has no effect, if so."""
     if values.get("criterion") == "average":
-        values["gamma"] = 1.0
-        return
+        given, values["gamma"] = values.get("gamma"), 1.0
+        reason = "gamma has no effect with criterion=average. Leave it out, or use criterion=discounted."
+        return {} if given in (1, "auto") else {"gamma": reason}
+    stated = problem.mdp.stated_gamma if problem.mdp else None
     _fill(values, gamma=GAMMA if stated is None else stated)
     if stated is not None and isinstance(gamma := values.get("gamma"), int | float) and abs(gamma - stated) > 1e-7:
         warnings.warn(f"The MDP file states gamma {stated}, but this job has gamma={gamma}.", stacklevel=2)
+    return {}
 
 
 def settle(values: dict[str, Any], problem: Problem) -> None:
     replay, network, optimizer = (values[group] for group in ("replay", "network", "optimizer"))
-    pairs = len(problem.mdp.live) * problem.actions if problem.mdp else 0
+    pairs = len(problem.mdp.live_pairs) if problem.mdp else 0
     for section, key in ((values, "batch_size"), (values, "update_every"), (optimizer, "delay")):
         if section.get(key) == "pairs":
             if not pairs:
                 raise Refusal(f"{key}=pairs needs a finite model, which {problem.name} lacks. Give a number.")
             section[key] = pairs
 
-    _settle_gamma(values, problem.mdp.stated_gamma if problem.mdp else None)
     # A random model needs a few thousand samples of each pair before the data allow a good policy.
     _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 4000) * pairs), 1_000_000))
     for section in (optimizer, values["behavior"]):
@@ -105,6 +108,8 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
     buffered = replay.get("sampling") in ("uniform", "prioritized")
     _fill(replay, capacity=(1_000_000 if problem.states else 100_000) if buffered else None)
 
+    if values.get("criterion") == "average":
+        _fill(values, eval_steps=problem.time_limit or CONTINUING_STEPS)
     _fill(values, log_every=max(1, steps // LOG_POINTS), eval_steps=problem.evaluation_cap)
     quick_to_evaluate = problem.host is None and (problem.time_limit or problem.mdp)
     _fill(values, eval_every=_count(values.get("log_every")) * (1 if quick_to_evaluate else 10))

@@ -1,4 +1,7 @@
-"""The greedy choice. Here and everywhere, the actions lie along the last axis of Q."""
+"""The greedy choice. Here and everywhere, the actions lie along the last axis of Q.
+
+Q itself says which actions are allowed: a forbidden one has the value FORBIDDEN, so no maximum ever takes it.
+"""
 
 from typing import TypeVar
 
@@ -6,14 +9,35 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fgdqn.core.indexing import fold
+from fgdqn.core.indexing import fold, pick
 
 Values = TypeVar("Values", Array, np.ndarray)
+
+FORBIDDEN = np.float32(-1e30)  # finite, so that a probability of 0 times it is 0
+
+
+def masked(q: Array, allowed: Array) -> Array:
+    """An allowed action stays above the forbidden ones even where Q diverges."""
+    return jnp.where(allowed, jnp.maximum(q, FORBIDDEN / 2), FORBIDDEN)
+
+
+def is_allowed(q: Values) -> Values:
+    return q != FORBIDDEN
+
+
+def allowed_or_greedy(actions: Array, q: Array) -> Array:
+    """A draw can land on a probability of 0, by rounding or where Q is NaN. The greedy action then stands in."""
+    return jnp.where(is_allowed(pick(q, actions)), actions, greedy_action(q))
 
 
 def greedy_action(q: Values) -> Values:
     """The first of the best actions."""
     return q.argmax(-1)
+
+
+def greedy_among(q: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
+    """On the host, for a Q without masks."""
+    return greedy_action(q if allowed is None else np.where(allowed, np.maximum(q, FORBIDDEN), -np.inf))
 
 
 def greedy_value(q: Array) -> Array:

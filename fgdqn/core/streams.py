@@ -11,7 +11,9 @@ from jax.extend.random import threefry_2x32
 Bits = dict[str, Array]  # random uint32s, by stream
 
 # Stored runs resume by these numbers: add new streams at the end.
-STREAMS = ("weights", "start", "problem", "second", "exploration", "replay", "rule", "noise", "evaluation")
+STREAMS = (
+    "weights", "start", "problem", "second", "exploration", "replay", "rule", "noise", "evaluation", "random_play",
+)  # fmt: skip
 
 
 def draw_steps(seed: Array, steps: Array, draws: dict[str, int]) -> Array:

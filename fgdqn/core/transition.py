@@ -35,6 +35,11 @@ class Batch(NamedTuple):
     ended: Array  # by a termination or a time limit
     weight: Array  # in the batch's mean; it undoes the bias of prioritized draws
     second: Batch | None = None  # the same observations and actions, with independent outcomes
+    steps: Array | int = 1  # that the reward adds up
+
+    def less(self, gain: Array) -> Batch:
+        """With this much taken from the reward of each step."""
+        return self._replace(reward=self.reward - self.steps * gain, second=self.second and self.second.less(gain))
 
     def in_units(self, units: ValueUnits) -> Batch:
         second = self.second.in_units(units) if self.second else None

@@ -32,7 +32,7 @@ class Local:
             raise RuntimeError(f"The job called exit({leaving.code!r}).") from leaving
 
     def _setup(self, job: Job, seed: int) -> Setup:
-        if (problem := job.problem_for(seed)) is not job.problem:
+        if (problem := job.problem_for(seed)) is not job.posed:
             return Setup.of(job, problem, self.device)
         with self._mutex:
             if self._latest is None or self._latest[0] is not job:

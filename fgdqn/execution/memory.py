@@ -24,14 +24,14 @@ def available_on(device: Any) -> int | None:
 
 def needs(job: Job) -> dict[str, int]:
     """Bytes for one seed, by the keys that set them. The shapes are those of the real arrays, which are not made."""
-    config, problem = job.config, job.problem
+    config, problem = job.config, job.posed
     agent = Agent.of(config, problem)
     at_once = max(
         problem.states or 0,
         config.eval_episodes,
         0 if agent.q.tabulated else agent.replay.evaluations(config.batch_size),
     )
-    state, batch, activations = _shapes.eval_shape(agent, problem.shape, at_once)
+    state, batch, activations = _shapes.eval_shape(agent, problem.stored_shape, at_once)
     arrays = {
         "replay.capacity": (state.buffer, 2.5),  # resuming holds two
         "network.hidden": (state.learned, 3.5),  # gradients, and the copies that a step makes

@@ -11,6 +11,7 @@ from jax import Array, lax
 from fgdqn.core.schema import Config
 from fgdqn.core.streams import Bits
 from fgdqn.core.transition import Batch, Transition
+from fgdqn.learning import gain
 from fgdqn.learning.behaviors import Behavior, Choice
 from fgdqn.learning.lookup import make_rule
 from fgdqn.learning.optimizers import Optimizer
@@ -31,6 +32,8 @@ class Learned(NamedTuple):
     updates: Array
     metrics: dict[str, Array]  # of the latest update
     statistics: Statistics  # that the units follow from
+    allowed: Array | None = None  # the masks that a host environment has shown, where they are kept by state
+    reference: Array | None = None  # the first observation, under the average criterion
 
 
 class AgentState(NamedTuple):
@@ -48,6 +51,8 @@ class Agent:
     batch_update: str = struct.field(pytree_node=False)
     updates: int = struct.field(pytree_node=False)
     draws_per_transition: int = struct.field(pytree_node=False)  # that the rule draws
+    average: bool = struct.field(pytree_node=False)  # the criterion
+    notes_masks: bool = struct.field(pytree_node=False)
     q: QFunction
     rule: Rule
     behavior: Behavior
@@ -69,9 +74,11 @@ class Agent:
             batch_update=config.batch_update,
             updates=config.updates,
             draws_per_transition=needs.random_draws,
+            average=config.criterion == "average",
+            notes_masks=problem.masked and problem.states is not None and problem.mdp is None,
             q=QFunction.of(config.network, problem, evaluations, needs.heads, rule.readout),
             rule=rule,
-            behavior=Behavior.of(config.behavior, problem.actions, marks_exploration=replay.cut),
+            behavior=Behavior.of(config.behavior, problem.actions, replay.cut, problem.masked),
             replay=replay,
             optimizer=Optimizer.of(config.optimizer),
             scaling=scaling,
@@ -98,7 +105,14 @@ class Agent:
         theta, buffer, zero = self.q.init(key), self.replay.init(), jnp.int32(0)
         unmeasured = {name: jnp.float32(jnp.nan) for name in self.metric_names}
         learned = Learned(
-            theta, self.optimizer.init(theta), None, zero, unmeasured, self.scaling.init(self.replay.shape)
+            theta=theta,
+            moments=self.optimizer.init(theta),
+            rule=None,
+            updates=zero,
+            metrics=unmeasured,
+            statistics=self.scaling.init(self.replay.bare_shape),
+            allowed=jnp.asarray(self.q.masks.table) if self.q.masks and self.notes_masks else None,
+            reference=self.replay.unpack(buffer.rows[0]).observation if self.average else None,
         )
         no_bits = dict.fromkeys(self.random_draws, jnp.zeros(0, jnp.uint32))
         rule_state = self.rule.init(theta, jax.random.fold_in(key, 1), self.context(learned, buffer, zero, no_bits))
@@ -109,7 +123,7 @@ class Agent:
         """Q in the problem's own units, and its weights: what is acted on, evaluated and stored as a policy."""
         statistics = learned.statistics
         q = self.q.in_units(self.scaling.input_units(statistics), self.scaling.value_units(statistics))
-        return q, learned.theta
+        return q.knowing(learned.allowed), learned.theta
 
     def act(self, state: AgentState, last: Choice, observation: Array, n: Array, bits: Array) -> Choice:
         q, theta = self.result(state.learned)
@@ -119,6 +133,9 @@ class Agent:
     def learn(self, state: AgentState, transition: Transition, n: Array, bits: Bits) -> AgentState:
         """Store the transition of step n, and update if that is due."""
         buffer = self.replay.add(state.buffer, transition, n)
+        if (reference := state.learned.reference) is not None:
+            reference = jnp.where(n == 0, transition.observation, reference)
+            state = state._replace(learned=state.learned._replace(reference=reference))
 
         def replay_batch(k: Array | int, carry: tuple[Learned, Priorities | None]) -> tuple[Learned, Priorities | None]:
             learned, priorities = carry
@@ -162,6 +179,8 @@ class Agent:
 
     def _update(self, learned: Learned, batch: Batch, context: Context) -> tuple[Learned, Array]:
         statistics, units = learned.statistics, self.scaling.value_units(learned.statistics)
+        if self.average:
+            batch = batch.less(self._gain(learned))
         update = self.rule.update(learned.theta, learned.rule, batch.in_units(units) if units else batch, context)
         if update.step_size is None:
             theta, moments = context.descend(learned.theta, learned.moments, update.gradient)
@@ -171,20 +190,28 @@ class Agent:
         loss = jnp.mean((units.scale * update.td_error if units else update.td_error) ** 2)
         metrics = {name: jnp.asarray(value, jnp.float32) for name, value in {"loss": loss, **update.metrics}.items()}
         errors = update.td_error if update.priority is None else update.priority
-        return Learned(theta, moments, update.state, learned.updates + 1, metrics, statistics), errors
+        changed = {"theta": theta, "moments": moments, "rule": update.state, "statistics": statistics}
+        return learned._replace(updates=learned.updates + 1, metrics=metrics, **changed), errors
+
+    def _gain(self, learned: Learned) -> Array:
+        """f(Q), in the problem's own units."""
+        assert learned.reference is not None
+        q, theta = self.result(learned)
+        return gain.estimate(q, q.prepare(theta), learned.reference)
 
     def context(self, learned: Learned, buffer: Buffer, n: Array, bits: Bits) -> Context:
         units = self.scaling.value_units(learned.statistics)
         return Context(
-            q=self.q.in_units(self.scaling.input_units(learned.statistics)),
+            q=self.q.in_units(self.scaling.input_units(learned.statistics)).knowing(learned.allowed),
             behavior=self.behavior.in_units(units) if units else self.behavior,
             optimizer=self.optimizer,
             gamma=self.gamma,
             step=n,
             updates=learned.updates,
-            matches=self.replay.matches(buffer, units),
+            matches=self.replay.matches(buffer, units, self._gain(learned) if self.average else None),
             bits=bits["rule"],
             noise_bits=bits["noise"],
             error_limit=self.scaling.error_limit(learned.statistics),
             value_scale=units.scale if units else 1.0,
+            reference=learned.reference,
         )

@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from fgdqn.core.bits import below, choose, uniform
-from fgdqn.core.greedy import greedy_distribution, greedy_value
+from fgdqn.core.greedy import allowed_or_greedy, greedy_distribution, greedy_value, is_allowed
 from fgdqn.core.indexing import pick, rows
 from fgdqn.core.schema import BehaviorConfig
 from fgdqn.core.units import ValueUnits
@@ -30,6 +30,7 @@ class Behavior:
     name: str = struct.field(pytree_node=False)
     holds_actions: bool = struct.field(pytree_node=False)
     marks_exploration: bool = struct.field(pytree_node=False)
+    masked: bool = struct.field(pytree_node=False)
     epsilon: float
     final: float | None
     horizon: int
@@ -40,12 +41,13 @@ class Behavior:
     probabilities: ArrayLike  # (1, actions) or (states, actions)
 
     @classmethod
-    def of(cls, config: BehaviorConfig, actions: int, marks_exploration: bool) -> Self:
+    def of(cls, config: BehaviorConfig, actions: int, marks_exploration: bool, masked: bool = False) -> Self:
         given = np.atleast_2d(config.probabilities or np.ones(actions))
         return cls(
             name=config.name,
             holds_actions=config.repeat > 1,
             marks_exploration=marks_exploration,
+            masked=masked,
             epsilon=config.epsilon,
             final=config.final,
             horizon=config.horizon,
@@ -64,11 +66,19 @@ class Behavior:
         """Each action's probability at step n. Both it and q are (batch, actions)."""
         if self.name == "epsilon_greedy":
             epsilon = self._epsilon(n)
-            return epsilon / q.shape[1] + (1 - epsilon) * greedy_distribution(q)
+            return self._spread(epsilon, q) + (1 - epsilon) * greedy_distribution(q)
         if self.name == "softmax":
             return jax.nn.softmax(q / self.temperature)
         fixed = jnp.asarray(self.probabilities)
-        return jnp.broadcast_to(fixed, q.shape) if len(fixed) == 1 else rows(fixed, observations)
+        fixed = jnp.broadcast_to(fixed, q.shape) if len(fixed) == 1 else rows(fixed, observations)
+        if not self.masked:
+            return fixed
+        total = (fixed * is_allowed(q)).sum(1, keepdims=True)
+        return jnp.where(total > 0, fixed * is_allowed(q) / total, self._spread(1, q))
+
+    def _spread(self, share: Array | float, q: Array) -> Array | float:
+        """Evenly over the allowed actions."""
+        return share * is_allowed(q) / is_allowed(q).sum(1, keepdims=True) if self.masked else share / q.shape[1]
 
     def first_choice(self) -> Choice:
         choice = Choice(action=jnp.int32(0), repeats=jnp.int32(0))
@@ -83,6 +93,8 @@ class Behavior:
         else:
             action = choose(bits[0], self.distribution(q, observation[None], n)[0])
             choice = Choice(action=action, repeats=last["repeats"])
+        if self.masked:
+            choice["action"] = allowed_or_greedy(choice["action"][None], q)[0]
         if self.marks_exploration:
             choice["explored"] = (pick(q, choice["action"][None]) < greedy_value(q))[0]
         return choice
@@ -91,8 +103,11 @@ class Behavior:
         # Runs of 1 .. repeat steps begin just often enough to fill a share epsilon of the time.
         epsilon, mean_run = self._epsilon(n), (1 + self.repeat) / 2
         begins = uniform(bits[1]) < epsilon / (epsilon + (1 - epsilon) * mean_run)
-        fresh = jnp.where(begins, below(bits[2], q.shape[1]), choose(bits[0], greedy_distribution(q)[0]))
-        held = last["repeats"] > 0
+        random, held = below(bits[2], q.shape[1]), last["repeats"] > 0
+        if self.masked:  # where the held action is forbidden, its run goes on with another random one
+            random = choose(bits[2], is_allowed(q[0]).astype(jnp.float32))
+            last = last | {"action": jnp.where(is_allowed(q[0, last["action"]]), last["action"], random)}
+        fresh = jnp.where(begins, random, choose(bits[0], greedy_distribution(q)[0]))
         repeats = jnp.where(held, last["repeats"] - 1, begins * below(bits[3], self.repeat))
         return Choice(action=jnp.where(held, last["action"], fresh), repeats=repeats)
 

@@ -37,7 +37,9 @@ def rule_class(target: str) -> type[Rule]:
 def conditions_of(config: Config, problem: Problem) -> Conditions:
     replay, network = config.replay, config.network.name
     mean_head = replay.learned_mean == "head" and network != "table"
-    return Conditions(replay.mean, problem.deterministic, problem.countable, network, config.gamma, mean_head)
+    return Conditions(
+        replay.mean, problem.deterministic, problem.countable, network, config.gamma, mean_head, config.criterion
+    )
 
 
 def checked_values(config: Config) -> dict[str, Any]:

@@ -1,17 +1,21 @@
 """What an update rule is. It owns its numbers, its state, its heads and its metrics, and declares what it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from functools import wraps
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import optax
 from flax import struct
 from jax import Array
+from jax.lax import stop_gradient
 from jax.tree_util import Partial
 
+from fgdqn.core.greedy import masked
 from fgdqn.core.heads import DEFAULT_HEADS, Head
-from fgdqn.core.schema import Mean, Real
+from fgdqn.core.schema import Criterion, Mean, Real
 from fgdqn.core.transition import Batch
+from fgdqn.learning import gain
 from fgdqn.learning.behaviors import Behavior
 from fgdqn.learning.optimizers import Optimizer
 from fgdqn.networks.q_function import Q_HEAD, QFunction, Readout
@@ -35,6 +39,7 @@ class Conditions:
     network: str
     gamma: float
     mean_head: bool  # replay.learned_mean=head
+    criterion: Criterion = "discounted"
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,14 @@ class Context(NamedTuple):
     noise_bits: Array
     error_limit: Array | float | None
     value_scale: Array | float  # what a value of 1 here is in the problem's own units
+    reference: Array | None = None  # under the average criterion, the observation at which f(Q) may be read
+
+    def through_gain(self, next_value: Array, prepared: Array, steps: Array | int = 1) -> Array:
+        """The same values, but under the average criterion with the gradient of -f(Q), which the rewards hold."""
+        if self.reference is None:
+            return next_value
+        f = gain.estimate(self.q, prepared, self.reference)
+        return next_value - steps * (f - stop_gradient(f))
 
     def limited(self, td_error: Array) -> Array:
         """Cut off at scaling.error_limit, so that one huge reward does not set the size of every step."""
@@ -95,10 +108,26 @@ class Update(NamedTuple):
     step_size: Array | float | None = None  # for a step of exactly this times the gradient, with no optimizer
 
 
+def _heeding_masks(q_values: Callable[..., Array]) -> Callable[..., Array]:
+    """So that a rule which reads its own heads takes no value from a forbidden action either."""
+
+    @wraps(q_values)
+    def heeding(rule: "Rule", heads: dict[str, Array]) -> Array:
+        q = q_values(rule, heads)
+        return masked(q, heads["allowed"]) if "allowed" in heads else q
+
+    return heeding
+
+
 class Rule(struct.PyTreeNode):
     """A subclass's fields are its keys under `agent`. It must give `update`, and may change the rest."""
 
     metrics: ClassVar[tuple[str, ...]] = ()  # the names in Update.metrics
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "q_values" in vars(cls):
+            cls.q_values = _heeding_masks(cls.q_values)  # type: ignore[method-assign]
 
     @property
     def needs(self) -> Needs:

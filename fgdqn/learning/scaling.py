@@ -28,6 +28,7 @@ OFFSET_STEP = 0.01  # the share of the mean TD error that one update removes thr
 RECURRING = 3  # penalties beyond the error limit that show a risk, and no accident
 RARE, MOST_LIMITS = 0.1, 30  # below this share of the steps they raise the limit in proportion, up to so many times
 VALUE_STATISTICS = ("offset", "correction", "value_scale", "terminations", "penalty_share", "prohibitive")
+UNDISCOUNTED = 0.99  # without a discount, values are taken to be as large as with this one
 OUTLIER = 10  # times the scale of values. Leaving out smaller TD errors would bias the offset where they are skewed
 
 
@@ -45,10 +46,13 @@ class Scaling:
     inputs: bool = struct.field(pytree_node=False)
     values: bool = struct.field(pytree_node=False)
     limit: float | None = None  # scaling.error_limit
+    average: bool = struct.field(pytree_node=False, default=False)  # the criterion
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        return cls(config.scaling.inputs, config.scaling.values, config.scaling.error_limit)
+        return cls(
+            config.scaling.inputs, config.scaling.values, config.scaling.error_limit, config.criterion == "average"
+        )
 
     @property
     def rows(self) -> int:
@@ -101,8 +105,10 @@ class Scaling:
             return statistics
         usual = batch.weight * (jnp.abs(td_error) < OUTLIER)
         mean_error = (usual * td_error).sum() / batch.weight.sum()
-        step = OFFSET_STEP * pace * statistics["value_scale"] * mean_error / jnp.mean(1 - batch.discount)
-        return statistics | {"correction": statistics["correction"] + jnp.where(statistics["terminations"], 0, step)}
+        lost = jnp.mean(1 - batch.discount)  # without a discount, no constant changes the errors
+        step = OFFSET_STEP * pace * statistics["value_scale"] * mean_error / lost
+        step = jnp.where((statistics["terminations"] > 0) | (lost == 0), 0, step)
+        return statistics | {"correction": statistics["correction"] + step}
 
     def measured(self, statistics: Statistics, data: Measured, gamma: float) -> dict[str, np.ndarray]:
         earlier = {name: np.asarray(value, float) for name, value in statistics.items()}
@@ -110,7 +116,9 @@ class Scaling:
         if self.inputs:
             found |= _measure_inputs(earlier, data)
         if self.values:
-            found |= _measure_values(earlier, data, float(np.float32(gamma)), float(self.limit or np.inf))
+            gamma = UNDISCOUNTED if gamma == 1 else float(np.float32(gamma))
+            lost = np.where(data.terminated | self.average, 1, 1 - gamma)  # what a target loses of a constant in Q
+            found |= _measure_values(earlier, data, lost, gamma, float(self.limit or np.inf))
         return {name: np.asarray(value, np.float32) for name, value in found.items()} | {
             "step": np.array(data.steps, np.int32)
         }
@@ -128,9 +136,10 @@ def _measure_inputs(earlier: dict[str, np.ndarray], data: Measured) -> dict[str,
     return {"mean": earlier["mean"] + share * shift, "spread": spread, "low": low, "high": high, "input_scale": scale}
 
 
-def _measure_values(earlier: dict[str, np.ndarray], data: Measured, gamma: float, limit: float) -> dict[str, Any]:
+def _measure_values(
+    earlier: dict[str, np.ndarray], data: Measured, lost: np.ndarray, gamma: float, limit: float
+) -> dict[str, Any]:
     rewards, terminated = data.rewards.astype(float), data.terminated
-    lost = np.where(terminated, 1, 1 - gamma)  # 1 - discount
     median, usual = _median_and_deviation(rewards, bool(terminated.any()))
     counted = np.maximum(rewards, median - LARGE_PENALTY * usual)
     offset, scale = _offset_and_scale(counted, lost, gamma)

@@ -6,22 +6,29 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fgdqn.core.greedy import greedy_action
+from fgdqn.core.greedy import greedy_action, is_allowed
 from fgdqn.core.schema import Config
 from fgdqn.metrics import exact
 from fgdqn.metrics.exact import GroundTruth
-from fgdqn.metrics.returns import CUT_OFF_NOTE, USUAL_CAP, Episodes, Evaluation, may_be_cut_off
+from fgdqn.metrics.returns import (
+    CUT_OFF_NOTE,
+    USUAL_CAP,
+    Episodes,
+    Evaluation,
+    has_mean_reward,
+    has_returns,
+    may_be_cut_off,
+)
 from fgdqn.problems.problem import Problem
 from fgdqn.theory.neighbours import locally_optimal
 
 DIVERGENCE = 100  # times the largest of Q's starting size, what the rewards allow, and 1
 SOLVED_WINDOW = 100  # episodes
-FAR = 0.2  # of the largest Q*
-SLOW_GRADIENT = "Q ended far from Q*. The full gradient is slow where rewards lie many steps away: try agent=auto."
+LEAST_HORIZON = 1000  # steps whose rewards Q may add up without a discount, unless the problem shows more
 TOO_SHORT = (
     f"The run is too short to count as solved, which takes {SOLVED_WINDOW} long episodes. Read eval_return instead."
 )
-ADVICE = (SLOW_GRADIENT, TOO_SHORT, CUT_OFF_NOTE)  # given anew at each end
+ADVICE = (TOO_SHORT, CUT_OFF_NOTE)  # given anew at each end
 
 
 class Trainee(Protocol):
@@ -30,7 +37,7 @@ class Trainee(Protocol):
     @property
     def theta(self) -> Any: ...
 
-    def evaluate(self, n: int, cap: int, patient: bool) -> Evaluation: ...
+    def evaluate(self, n: int, cap: int, patient: bool, at_random: bool = False) -> Evaluation: ...
 
     def pull_back(self, table_gradient: np.ndarray) -> np.ndarray:
         """The gradient in theta of a function with this gradient in the table of Q."""
@@ -43,9 +50,10 @@ def metric_names(config: Config, problem: Problem, of_rule: Sequence[str]) -> li
         ("loss", "q_max", *of_rule): True,
         (*exact.NAMES, "coverage"): problem.mdp is not None,
         ("gradient_norm",): config.log_gradient,
-        ("eval_return",): problem.episodic,
+        ("eval_return",): has_returns(config, problem),
         ("theta_0", "theta_1"): features is not None and features.shape[2] == 2,
         ("eval_cut_off", "eval_capped_return"): may_be_cut_off(config, problem),
+        ("mean_reward",): has_mean_reward(config, problem),
     }
     return [name for names, wanted in present.items() if wanted for name in names]
 
@@ -67,22 +75,39 @@ class Meter:
     def measure(self, trainee: Trainee, q: np.ndarray, scalars: dict[str, float], n: int) -> list[float | None]:
         """A row of metrics, in the order of `names`. `q` and `scalars` are the loop's snapshot after n steps."""
         config, q, finite = self.config, q.astype(float), bool(scalars["finite"])
-        size = float(np.abs(q if self.truth is None else q[self.truth.mdp.live]).max()) if finite else np.nan
+        reachable = q if self.truth is None else q[self.truth.mdp.live]
+        size = float(np.abs(reachable[is_allowed(reachable)]).max()) if finite else np.nan
         self.first_size = size if n == 0 else self.first_size
-        allowed = max(scalars["largest_reward"], self.model_reward) / (1 - config.gamma)
-        self.diverged = not size <= DIVERGENCE * max(self.first_size, allowed, 1)
+        self.diverged = not size <= DIVERGENCE * max(self.first_size, self._possible(scalars["largest_reward"]), 1)
         found: dict[str, float | None] = {**scalars, "q_max": size}
         if finite and self.truth:
             found |= self.truth.measure(q, self.policy)
-            found["coverage"] = scalars["pairs_seen"] / (len(self.truth.mdp.live) * self.problem.actions)
+            found["coverage"] = scalars["pairs_seen"] / len(self.truth.mdp.live_pairs)
             self.policy = greedy_action(q)
             if config.log_gradient:
                 found["gradient_norm"] = float(np.linalg.norm(trainee.pull_back(self.truth.bellman_gradient(q))))
-        if finite and self.problem.episodic and (n % config.eval_every == 0 or n == config.steps or self.diverged):
+        plays = has_returns(config, self.problem) or has_mean_reward(config, self.problem)
+        if finite and plays and (n % config.eval_every == 0 or n == config.steps or self.diverged):
             long_episodes = 0 < self.episodes < n / USUAL_CAP
             found |= trainee.evaluate(n, self.cap, patient=n == config.steps or long_episodes).as_metrics()
         self.latest = {name: found.get(name) for name in self.names}
         return list(self.latest.values())
+
+    def _possible(self, largest_reward: float) -> float:
+        """How large the rewards allow a value to be."""
+        reward, gamma = max(largest_reward, self.model_reward), self.config.gamma
+        if gamma < 1:
+            return reward / (1 - gamma)
+        optimal = float(np.abs(self.truth.solution.v[self.truth.mdp.live]).max()) if self.truth else 0.0
+        return max(reward * max(self.problem.time_limit or 0, LEAST_HORIZON), optimal)
+
+    def random_play(self, trainee: Trainee, n: int) -> dict[str, float | None]:
+        """What a result is set against where there is no model."""
+        if has_mean_reward(self.config, self.problem):
+            return {"random_mean_reward": trainee.evaluate(n, self.cap, False, at_random=True).mean_reward}
+        if self.truth or not has_returns(self.config, self.problem):
+            return {}
+        return {"random_return": trainee.evaluate(n, self.cap, False, at_random=True).as_metrics()["eval_return"]}
 
     def count(self, episodes: Episodes) -> list[tuple[int, int, float]]:
         """The episodes with their numbers, which start at 1."""
@@ -110,7 +135,7 @@ class Meter:
             found["theta"] = np.asarray(trainee.theta).tolist()
         if self.problem.states:
             policy = greedy_action(q)
-            found |= {"q": q.tolist(), "policy": policy.tolist()}
+            found |= {"q": np.where(is_allowed(q), q, np.nan).tolist(), "policy": policy.tolist()}
             if truth := self.truth:
                 found["optimal_policy"] = truth.nearest_optimal(policy)
                 features = truth.mdp.features if linear else None
@@ -118,22 +143,13 @@ class Meter:
                 final["locally_optimal"] = int(local)
         return found
 
-    def advice(self, through_target: bool) -> list[str]:
+    def advice(self) -> list[str]:
         """For a finished seed whose poor result has a known cause."""
         known = {
             CUT_OFF_NOTE: self.latest.get("eval_cut_off"),
             TOO_SHORT: self.config.steps < SOLVED_WINDOW * (self.problem.solved_return or 0),  # a step earns 1 there
-            SLOW_GRADIENT: through_target and self._has_stalled(),
         }
         return [note for note, applies in known.items() if applies]
-
-    def _has_stalled(self) -> bool:
-        """Far from Q*, though the data and the network would allow better."""
-        truth, latest = self.truth, self.latest
-        if truth is None or self.config.network.name == "linear" or not latest["hamming"]:
-            return False
-        far = latest["value_error"] > FAR * np.abs(truth.solution.q[truth.mdp.live]).max()
-        return bool(far and latest["coverage"] > 0.9)
 
     def save(self) -> dict[str, Any]:
         policy = None if self.policy is None else self.policy.tolist()

@@ -20,6 +20,7 @@ class Evaluation(NamedTuple):
     cut_off: int  # those that had not ended at the cap
     cap: int
     capped_return: float  # the mean of what each earned up to the cap
+    mean_reward: float  # for each step
 
     @property
     def mean_return(self) -> float:
@@ -31,8 +32,18 @@ class Evaluation(NamedTuple):
             "eval_return": None if self.cut_off else self.mean_return,
             "eval_cut_off": self.cut_off / self.episodes,
             "eval_capped_return": self.capped_return,
+            "mean_reward": self.mean_reward,
         }
 
 
+def has_returns(config: Config, problem: Problem) -> bool:
+    return problem.episodic and config.criterion != "average"
+
+
+def has_mean_reward(config: Config, problem: Problem) -> bool:
+    """A model gives the exact gain instead."""
+    return config.criterion == "average" and problem.mdp is None
+
+
 def may_be_cut_off(config: Config, problem: Problem) -> bool:
-    return problem.episodic and config.eval_steps < (problem.time_limit or math.inf)
+    return has_returns(config, problem) and config.eval_steps < (problem.time_limit or math.inf)

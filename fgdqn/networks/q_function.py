@@ -18,12 +18,14 @@ from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
 from fgdqn.core.errors import Refusal
+from fgdqn.core.greedy import masked
 from fgdqn.core.heads import DEFAULT_HEADS, Head
 from fgdqn.core.indexing import columns, rows
 from fgdqn.core.schema import NetworkConfig
 from fgdqn.core.units import InputUnits, ValueUnits
 from fgdqn.networks.fast import Kernels
 from fgdqn.networks.heads import layer_name
+from fgdqn.networks.masking import Masks
 from fgdqn.networks.modules import MLP, ActionInput, Conv, Linear, Tabular
 from fgdqn.networks.own import own_module
 from fgdqn.problems.problem import Problem
@@ -85,6 +87,7 @@ class QFunction:
     output_scale: float
     init_center: ArrayLike
     init_spread: float
+    masks: Masks | None
     value_units: ValueUnits | None = None  # of Q, though not of `heads`
 
     @classmethod
@@ -122,11 +125,20 @@ class QFunction:
             output_scale=config.output_scale,
             init_center=np.asarray(config.init or 0.0, float),
             init_spread=config.init_range if config.init is None else 0.0,
+            masks=Masks.of(problem),
         )
 
     def in_units(self, inputs: InputUnits | None, values: ValueUnits | None = None) -> Self:
         """With inputs scaled as measured, in place of by their declared bounds, and Q in the problem's own units."""
         return replace(self, **(inputs._asdict() if inputs else {}), value_units=values)
+
+    def knowing(self, allowed: Array | None) -> Self:
+        """With the masks that the environment has shown so far, where they are kept by state."""
+        return self if allowed is None else replace(self, masks=Masks((), allowed))
+
+    def unmasked(self) -> Self:
+        """For bare observations, whose masks the caller applies."""
+        return replace(self, masks=None)
 
     def plain(self) -> Self:
         """The same function without the kernels, as Flax alone computes it."""
@@ -162,27 +174,49 @@ class QFunction:
         return mask
 
     def heads(self, theta: Array, observations: Array) -> dict[str, Array]:
-        """Each head's output, as (batch, actions) or (batch, actions, size)."""
-        return self._apply(theta, self._encode(observations))
+        """Each head's output, as (batch, actions) or (batch, actions, size).
+
+        With masks, the head "q" is masked where it is Q. A rule's own `q_values` finds them as "allowed" instead.
+        """
+        heads = self._bare_heads(theta, observations)
+        if self.masks is None:
+            return heads
+        if self.readout.func is _q_head:  # type: ignore[attr-defined]
+            return heads | {"q": self._masked(heads["q"], observations)}
+        return heads | {"allowed": self.masks.allowed(observations)}
 
     def __call__(self, theta: Array, observations: Array) -> Array:
         """Q as (batch, actions)."""
-        return self._values(self.heads(theta, observations))
+        return self._masked(self._values(self._bare_heads(theta, observations)), observations)
 
     def table(self, theta: Array) -> Array:
         """Q as (states, actions)."""
-        return self._values(self._all_heads(theta))
+        return self._masked_table(self._values(self._all_heads(theta)))
 
     def prepare(self, theta: Array) -> Array:
-        """What `read` needs: the table where that is cheaper, else theta. A target network is kept in this form."""
-        return self.table(theta).T if self.tabulated else theta  # with the states last, as the kernels give it
+        """What `read` needs: the table where that is cheaper, else theta. A target network is kept in this form.
+
+        The table has the states last, as the kernels give it, and no masks, since more may become known.
+        """
+        return self._values(self._all_heads(theta)).T if self.tabulated else theta
 
     def read(self, prepared: Array, observations: Array) -> Array:
         """Q as (batch, actions)."""
-        return columns(prepared, observations).T if self.tabulated else self(prepared, observations)
+        if not self.tabulated:
+            return self(prepared, observations)
+        return self._masked(columns(prepared, observations).T, observations)
 
     def read_table(self, prepared: Array) -> Array:
-        return prepared.T if self.tabulated else self.table(prepared)
+        return self._masked_table(prepared.T) if self.tabulated else self.table(prepared)
+
+    def _masked(self, q: Array, observations: Array) -> Array:
+        return q if self.masks is None else masked(q, self.masks.allowed(observations))
+
+    def _masked_table(self, q: Array) -> Array:
+        return q if self.masks is None else masked(q, self.masks.table)
+
+    def _bare_heads(self, theta: Array, observations: Array) -> dict[str, Array]:
+        return self._apply(theta, self._encode(observations if self.masks is None else self.masks.bare(observations)))
 
     @property
     def _shapes(self) -> Any:
@@ -198,9 +232,9 @@ class QFunction:
             return self._apply(theta, self.inputs)
         states = jnp.arange(self.states or 0)
         if not self.one_hot or len(states) <= ONE_HOT_BLOCK:
-            return self.heads(theta, states)
+            return self._bare_heads(theta, states)
         blocks = jnp.resize(states, (math.ceil(len(states) / ONE_HOT_BLOCK), ONE_HOT_BLOCK))
-        heads = jax.lax.map(lambda block: self.heads(theta, block), blocks)
+        heads = jax.lax.map(lambda block: self._bare_heads(theta, block), blocks)
         return {name: jax.lax.collapse(output, 0, 2)[: len(states)] for name, output in heads.items()}
 
     def _encode(self, observations: Array) -> Array:

@@ -8,14 +8,15 @@ from gymnasium import Space
 from gymnasium.spaces import Dict, OneOf, Tuple
 
 from fgdqn.core.errors import Refusal, suggest
-from fgdqn.problems.gym import spaces
+from fgdqn.problems.gym import masks, spaces
+from fgdqn.problems.problem import Problem
 
 MOST_SUGGESTIONS = 100
 
 
-def encoder(space: Space, state_names: Sequence[str] | None, problem_name: str) -> Callable[[Any], np.ndarray]:
+def encoder(space: Space, state_names: Sequence[str] | None, problem: Problem) -> Callable[[Any], np.ndarray]:
     """For one observation. Where states have names, it takes only those."""
-    encode = spaces.encoder(space)
+    encode = spaces.encoder(space, numbered=problem.states is not None)
     if not state_names:
         return encode
     indices = {name: index for index, name in enumerate(state_names)}
@@ -23,7 +24,7 @@ def encoder(space: Space, state_names: Sequence[str] | None, problem_name: str) 
     def encode_name(state: Any) -> np.ndarray:
         if str(state) not in indices:
             mend = suggest(str(state), state_names[:MOST_SUGGESTIONS])
-            raise Refusal(f"{state!r} is not a state of {problem_name}. {mend}")
+            raise Refusal(f"{state!r} is not a state of {problem.name}. {mend}")
         return encode(indices[str(state)])
 
     return encode_name
@@ -87,3 +88,13 @@ def _has_keys(space: Dict, value: Any) -> bool:
 def _is_sequence(value: Any) -> bool:
     """A list, a tuple or the like, or an array of any library that has an axis."""
     return not isinstance(value, str) and (isinstance(value, Sequence) or getattr(value, "ndim", 0) > 0)
+
+
+def allowed_actions(space: Space, given: Any, count: int) -> np.ndarray:
+    """As (count, actions), from a mask for each observation."""
+    if not _is_sequence(given) or len(given) != count:
+        raise Refusal(f"A batch of {count} observations needs as many masks. Give one for each.")
+    allowed = np.stack([masks.as_mask(mask, spaces.part_sizes(space)) for mask in given])
+    if not allowed.any(1).all():
+        raise Refusal("A mask allows no action. Mark each allowed action with 1.")
+    return allowed

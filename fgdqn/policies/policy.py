@@ -1,7 +1,7 @@
 """A stored seed's greedy policy."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
@@ -18,14 +18,14 @@ from fgdqn.config.job import Job
 from fgdqn.config.user_code import refuse_code_inside
 from fgdqn.core import runtime
 from fgdqn.core.errors import Refusal
-from fgdqn.core.greedy import greedy_action
+from fgdqn.core.greedy import greedy_among
 from fgdqn.core.objects import named_by, require_objects
 from fgdqn.learning.agent import Agent
 from fgdqn.metrics.returns import Evaluation
 from fgdqn.networks.q_function import QFunction
 from fgdqn.policies import observations
 from fgdqn.problems.catalog import describe, file_problem
-from fgdqn.problems.gym import spaces
+from fgdqn.problems.gym import masks, spaces
 from fgdqn.problems.gym.attributes import has_floats
 from fgdqn.problems.gym.generators import OwnGenerators
 from fgdqn.problems.gym.making import make
@@ -61,22 +61,24 @@ class Policy:
         arrays = checkpoints.read_arrays(checkpoints.checkpoint_path(job.folder, seed), named_arrays(like))
         self.q_function, self.theta = jax.device_put(agent.result(from_arrays(arrays, like)), device)
 
-    def __call__(self, observation: Any) -> Any:
-        """For a batch, the actions as a vector environment takes them."""
+    def __call__(self, observation: Any, mask: Any = None) -> Any:
+        """For a batch, the actions as a vector environment takes them. `mask` marks the allowed actions."""
         batch = observations.as_batch(self.observation_space, observation)
         if batch is None:
-            return self.act(observation)
-        indices = greedy_action(self._values(batch))
+            return self.act(observation, mask)
+        indices = self._greedy(batch, mask)
         return jax.tree.map(lambda actions: actions[indices], self._stacked_actions)
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """The action for one observation, even if that is a single number in an array."""
-        return deepcopy(self._actions[greedy_action(self._values([observation])[0])])
+        return deepcopy(self._actions[self._greedy([observation], None if mask is None else [mask])[0]])
 
-    def q(self, observation: Any) -> np.ndarray:
-        """The value of each action. For a batch, they are (batch, actions)."""
+    def q(self, observation: Any, mask: Any = None) -> np.ndarray:
+        """The value of each action, or -inf where it is known to be forbidden. For a batch, (batch, actions)."""
         batch = observations.as_batch(self.observation_space, observation)
-        return self._values([observation])[0] if batch is None else self._values(batch)
+        if batch is None:
+            return np.where(*self._allowed_and_values([observation], None if mask is None else [mask]), -np.inf)[0]
+        return np.where(*self._allowed_and_values(batch, mask), -np.inf)
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
@@ -141,15 +143,34 @@ class Policy:
         """The names that stand for observations. Only a file's states go by name."""
         return self.outline.mdp.state_names if self.outline.mdp and self.job.config.env.name == "mdp" else None
 
-    def _values(self, batch: list[Any]) -> np.ndarray:
+    def _greedy(self, batch: list[Any], given: Any) -> np.ndarray:
+        if given is None and batch and self._held_masks(batch) is None and self.outline.masked and self.outline.shape:
+            raise Refusal(
+                f"{self.outline.name} forbids some actions. Give its mask beside the observation, "
+                'as in policy(observation, info["action_mask"]).'
+            )
+        allowed, values = self._allowed_and_values(batch, given)
+        return greedy_among(values, allowed)
+
+    def _allowed_and_values(self, batch: list[Any], given: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Both as (batch, actions). Masks that are `given` come first, then those that training kept by state."""
+        shape = len(batch), self.outline.actions
         if not batch:
-            return np.zeros((0, self.outline.actions), np.float32)
+            return np.ones(shape, bool), np.zeros(shape, np.float32)
         encoded = np.stack([self._encode(observation) for observation in batch])
-        return np.array(_batch_values(self.q_function, self.theta, encoded))
+        values = np.array(_batch_values(self.q_function.unmasked(), self.theta, encoded))
+        if (given := self._held_masks(batch) if given is None else given) is not None:
+            return observations.allowed_actions(self.action_space, given, len(batch)), values
+        kept = self.q_function.masks
+        return np.ones(shape, bool) if kept is None or kept.table is None else np.asarray(kept.table)[encoded], values
+
+    def _held_masks(self, batch: list[Any]) -> list[Any] | None:
+        holds = self.outline.masked and isinstance(batch[0], Mapping) and masks.KEY in batch[0]
+        return [observation[masks.KEY] for observation in batch] if holds else None
 
     @cached_property
     def _encode(self) -> Callable[[Any], np.ndarray]:
-        return observations.encoder(self.observation_space, self.state_names, self.outline.name)
+        return observations.encoder(self.observation_space, self.state_names, self.outline)
 
     @cached_property
     def _actions(self) -> list[Any]:

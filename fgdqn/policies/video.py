@@ -11,6 +11,7 @@ from PIL import Image
 from fgdqn.core.errors import Refusal
 from fgdqn.policies.policy import Policy
 from fgdqn.problems.broken import BadValue
+from fgdqn.problems.gym import masks
 from fgdqn.problems.gym.checks import as_flag
 from fgdqn.problems.gym.generators import OwnGenerators
 from fgdqn.store.folder import replacing
@@ -45,11 +46,13 @@ def _frames(env: gymnasium.Env, policy: Policy, cap: int) -> list[Image.Image]:
     def frame() -> Image.Image:
         return Image.fromarray(np.asarray(env.render())).quantize(method=Image.Quantize.FASTOCTREE)
 
-    observation, _ = env.reset(seed=policy.seed)
+    observation, info = env.reset(seed=policy.seed)
+    read_mask = masks.reader(env)
     frames, stride, step, ended = [frame()], 1, 0, False
     try:
         while step < cap and not ended:
-            observation, _, terminated, truncated, _ = env.step(policy.act(observation))
+            mask = read_mask(observation, info) if policy.outline.masked else None
+            observation, _, terminated, truncated, info = env.step(policy.act(observation, mask))
             step += 1
             ended = as_flag("terminated", terminated) or as_flag("truncated", truncated)
             if len(frames) == MOST_FRAMES:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -46,6 +47,7 @@ class HostEnvironment(Protocol):
     """
 
     raw_reward: float  # the latest step's, before running statistics rescaled it. Returns are sums of these
+    allowed: np.ndarray | None  # the latest observation's mask, where the problem has masks. Empty at a termination
 
     def reset(self) -> np.ndarray: ...
 
@@ -79,6 +81,7 @@ class Problem:
     scale: np.ndarray | float = 1.0
     deterministic: bool = False  # observation and action fix the reward and the next observation
     episodic: bool = True
+    masked: bool = False  # some actions are forbidden in some states
     time_limit: int | None = None  # a host environment applies its own
     solved_return: float | None = None  # solved once 100 consecutive training episodes average this
     mdp: FiniteMDP | None = None  # the true model: for simulation, metrics and analysis, never for a learner
@@ -90,6 +93,11 @@ class Problem:
     def evaluation_cap(self) -> int:
         """What `eval_steps=auto` becomes."""
         return self.time_limit or (LONGEST_EPISODE if self.episodic else CONTINUING_STEPS)
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        """Of an observation in replay, where one of numbers carries its mask behind them."""
+        return (math.prod(self.shape) + self.actions,) if self.masked and self.shape else self.shape
 
     @property
     def countable(self) -> bool:
@@ -106,19 +114,31 @@ class Problem:
 
     @classmethod
     def from_mdp(cls, name: str, mdp: FiniteMDP, time_limit: int | None = None, **rest: Any) -> Problem:
+        return cls(name, mdp.actions, states=mdp.states, time_limit=time_limit, **rest).with_model(mdp)
+
+    def with_model(self, mdp: FiniteMDP) -> Problem:
+        """The problem that simulates this model."""
+
         def dynamics() -> Dynamics:
             from fgdqn.problems.finite import FiniteDynamics
 
             return FiniteDynamics.of(mdp)
 
-        return cls(
-            name=name,
-            actions=mdp.actions,
-            states=mdp.states,
+        return replace(
+            self,
             deterministic=mdp.deterministic,
-            episodic=bool(mdp.terminated.any()) or time_limit is not None,
-            time_limit=time_limit,
+            episodic=bool(ending_outcomes(mdp).any()) or self.time_limit is not None,
+            masked=mdp.mask is not None,
             mdp=mdp,
             dynamics=dynamics,
-            **rest,
         )
+
+
+def ending_outcomes(mdp: FiniteMDP) -> np.ndarray:
+    """Those that terminate, without the idle ones of forbidden pairs."""
+    return mdp.terminated & mdp.allowed.ravel()[mdp.pair]
+
+
+def among_allowed(draw: int, allowed: np.ndarray | None) -> int:
+    """The allowed action that a random whole number stands for."""
+    return int(draw) if allowed is None else int(np.flatnonzero(allowed)[draw % allowed.sum()])

@@ -40,6 +40,7 @@ class Replay:
     forgets: bool = struct.field(pytree_node=False)
     batch_size: int = struct.field(pytree_node=False)
     shape: tuple[int, ...] = struct.field(pytree_node=False)
+    bare_shape: tuple[int, ...] = struct.field(pytree_node=False)  # of an observation without its mask
     outcomes: int = struct.field(pytree_node=False)
     n_step: int = struct.field(pytree_node=False)
     cut: bool = struct.field(pytree_node=False)  # n-step returns stop before an exploratory action
@@ -58,7 +59,8 @@ class Replay:
             capacity=replay.capacity or max(config.batch_size, least_rows),
             forgets=replay.capacity is not None,
             batch_size=config.batch_size,
-            shape=problem.shape,
+            shape=problem.stored_shape,
+            bare_shape=problem.shape,
             outcomes=2 if twice else 1,
             counter=Counter.of(problem.actions, problem.branching()) if counted else None,
             n_step=replay.n_step,
@@ -118,12 +120,12 @@ class Replay:
         """For the host: up to `count` of the last observations, and every stored reward and termination."""
         size, stored = math.prod(self.shape), np.asarray(buffer.rows)
         places = np.arange(max(0, steps - self.capacity), steps) % (self.capacity + 1)
-        observations = stored[places[-count:], :size].reshape(-1, *self.shape)
+        observations = stored[places[-count:], : math.prod(self.bare_shape)].reshape(-1, *self.bare_shape)
         rewards, flags = stored[places, size + 1], stored[places, 2 * size + 2]
         return observations, rewards, flags.astype(int) & TERMINATED > 0
 
-    def matches(self, buffer: Buffer, units: ValueUnits | None) -> Matches | None:
-        return Matches(self.counter, buffer.counts, units) if self.counter and buffer.counts else None
+    def matches(self, buffer: Buffer, units: ValueUnits | None, gain: Array | None) -> Matches | None:
+        return Matches(self.counter, buffer.counts, units, gain) if self.counter and buffer.counts else None
 
     def latest(self, n: Array, count: int) -> Array:
         """The rows of the last transitions, oldest first. While there are too few, the first one repeats."""
@@ -166,7 +168,8 @@ class Replay:
         def with_outcome(outcome: Outcome) -> Batch:
             reward, next_observation, terminated = outcome
             discount, ended = jnp.where(terminated, 0, self.gamma), terminated | transitions.truncated
-            return Batch(transitions.observation, transitions.action, reward, discount, next_observation, ended, weight)
+            observation, action, steps = transitions.observation, transitions.action, jnp.ones_like(reward)
+            return Batch(observation, action, reward, discount, next_observation, ended, weight, steps=steps)
 
         second = with_outcome(transitions.second) if transitions.second else None
         return with_outcome(transitions.outcome)._replace(second=second)
@@ -186,6 +189,7 @@ class Replay:
                 discount=jnp.where(joins, batch.discount * later.discount, batch.discount),
                 next_observation=jnp.where(joins, later.next_observation.T, batch.next_observation.T).T,
                 ended=jnp.where(joins, later.ended, batch.ended),
+                steps=batch.steps + joins,
             )
         return batch
 

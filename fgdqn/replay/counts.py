@@ -78,6 +78,7 @@ class Matches(NamedTuple):
     counter: Counter
     counts: Counts
     units: ValueUnits | None  # those that the rule works in
+    gain: Array | None = None  # taken from each reward, under the average criterion
 
     @property
     def seen(self) -> Array:
@@ -86,7 +87,7 @@ class Matches(NamedTuple):
 
     def mean_target(self, batch: Batch, gamma: float, value_of: Callable[[Array], Array]) -> Array:
         """For each transition, the mean of r + gamma * value_of(y) over its matches."""
-        counter, counts, _ = self
+        counter, counts = self.counter, self.counts
         pairs = counter.pair(batch)
         _, slots = jax.vmap(counter.slots_of, (None, 0))(counts, pairs)
         successors = jnp.arange(counter.width) if counter.direct else slots[..., 0].ravel()
@@ -96,7 +97,7 @@ class Matches(NamedTuple):
 
     def all_mean_targets(self, gamma: float, values: Array) -> Array:
         """The same for every pair, from the values of all states. It means nothing where `seen` is false."""
-        counter, counts, _ = self
+        counter, counts = self.counter, self.counts
         pairs, times = len(counts.visits), counts.slots[:, 1].astype(jnp.float32)
         if counter.direct:  # a matrix product is far quicker than a scatter
             matrix = times[: pairs * counter.width].reshape(pairs, counter.width)
@@ -109,6 +110,8 @@ class Matches(NamedTuple):
 
     def _mean(self, rewards: Array, next_values: Array, continuations: Array, visits: Array, gamma: float) -> Array:
         """The mean target, from sums over each pair's visits."""
+        if self.gain is not None:
+            rewards -= visits * self.gain
         if self.units:
             rewards = visits * self.units.reward(rewards / visits, gamma * (continuations / visits))
         return td_target(rewards, gamma, next_values) / visits

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from fgdqn.core.greedy import greedy_action
+from fgdqn.core.bits import choose
+from fgdqn.core.greedy import allowed_or_greedy, greedy_action, greedy_among, is_allowed
 from fgdqn.core.runtime import REPEATABLE
 from fgdqn.core.streams import draw, host_seed
 from fgdqn.metrics.returns import USUAL_CAP, Evaluation
@@ -37,6 +38,7 @@ class Evaluator:
     statistics: Statistics  # as training had them
     seed: int
     name: str = "evaluation"  # for errors
+    at_random: bool = False  # play every allowed action alike, in place of the greedy one
 
     def evaluate(self, episodes: int, cap: int, patient: bool = True) -> Evaluation:
         """Only waiting tells a long episode from one that never ends, so the automatic cap is rationed.
@@ -56,40 +58,48 @@ class Evaluator:
         if self.dynamics is not None:
             return self._play_compiled(episodes, cap)
         assert self.problem.host
-        played, cut_off, total = 0, 0, 0.0
+        played, cut_off, total, steps = 0, 0, 0.0, 0
         with closing(self.problem.host(host_seed(self.seed, "evaluation"))) as environment:
             environment.freeze(self.statistics)
             while played < episodes and cut_off < most_cut_off:
                 played += 1
-                earned, ended = self._play_episode(environment, played, cap)
+                earned, length, ended = self._play_episode(environment, played, cap)
                 total += earned
+                steps += length
                 cut_off += not ended
-        return Evaluation(played, cut_off, cap, total / played)
+        return Evaluation(played, cut_off, cap, total / played, total / steps)
 
-    def _play_episode(self, environment: HostEnvironment, episode: int, cap: int) -> tuple[float, bool]:
-        """What it earned, and whether it ended."""
+    def _play_episode(self, environment: HostEnvironment, episode: int, cap: int) -> tuple[float, int, bool]:
+        """What it earned, in how many steps, and whether it ended."""
         step, earned, ended = 0, 0.0, False
+        q, generator = self.q.unmasked(), np.random.default_rng([self.seed, episode])
         try:
             observation = environment.reset()
             while step < cap and not ended:
                 step += 1
-                action = greedy_action(np.asarray(action_values(self.q, self.theta, observation)))
-                observation, _, terminated, truncated = environment.step(int(action))
+                if self.at_random:
+                    values = generator.random(self.problem.actions)
+                else:
+                    values = np.asarray(action_values(q, self.theta, observation))
+                action = int(greedy_among(values, environment.allowed))
+                observation, _, terminated, truncated = environment.step(action)
                 earned += environment.raw_reward
                 ended = terminated or truncated
         except BadValue as bad:
             raise self._blame(bad, episode, step) from None
-        return earned, ended
+        return earned, step, ended
 
     def _play_compiled(self, episodes: int, cap: int) -> Evaluation:
         limit = self.problem.time_limit or math.inf
         seed = np.uint32(self.seed)
-        last = jax.device_get(_side_by_side(self.dynamics, self.q, self.theta, seed, min(cap, limit), episodes))
+        played = _side_by_side(self.dynamics, self.q, self.theta, seed, min(cap, limit), self.at_random, episodes)
+        last = jax.device_get(played)
         if found := bad_values.first(last.bad, self.problem.states):
             index, bad = found
             raise self._blame(bad, index + 1, int(last.steps))
         cut_off = int(last.running.sum()) if cap < limit else 0  # reaching the time limit is an episode's own end
-        return Evaluation(episodes, cut_off, cap, float(last.totals.mean(dtype=float)))
+        total = float(last.totals.sum(dtype=float))
+        return Evaluation(episodes, cut_off, cap, total / episodes, total / int(last.lengths.sum()))
 
     def _blame(self, bad: BadValue, episode: int, step: int) -> Exception:
         return bad.blame(self.problem.name, f"at step {step} of episode {episode} of the {self.name}")
@@ -100,11 +110,14 @@ class _Progress(NamedTuple):
     worlds: Any
     running: Array
     totals: Array
+    lengths: Array
     bad: Array  # at the latest step
 
 
 @partial(jax.jit, static_argnames="episodes", compiler_options=REPEATABLE)
-def _side_by_side(dynamics: Dynamics, q: QFunction, theta: Array, seed: Array, cap: int, episodes: int) -> _Progress:
+def _side_by_side(
+    dynamics: Dynamics, q: QFunction, theta: Array, seed: Array, cap: int, at_random: bool, episodes: int
+) -> _Progress:
     prepared, observe = q.prepare(theta), jax.vmap(dynamics.observe)
 
     def bits(t: Array | int) -> Array:
@@ -115,14 +128,16 @@ def _side_by_side(dynamics: Dynamics, q: QFunction, theta: Array, seed: Array, c
 
     def step(now: _Progress) -> _Progress:
         observations = observe(now.worlds)
-        actions = greedy_action(q.read(prepared, observations))
+        values = q.read(prepared, observations)
+        random = choose(draw(seed, now.steps, random_play=episodes)["random_play"], is_allowed(values).T * 1.0)
+        actions = jnp.where(at_random, allowed_or_greedy(random, values), greedy_action(values))
         worlds, rewards, terminated = jax.vmap(dynamics.step)(now.worlds, actions, bits(now.steps))
         bad = jax.vmap(partial(bad_values.find, states=q.states))(observations, rewards, observe(worlds))
         totals = now.totals + jnp.where(now.running, rewards, 0)
-        return _Progress(
-            now.steps + 1, worlds, now.running & ~terminated, totals, jnp.where(now.running[:, None], bad, 0)
-        )
+        bad = jnp.where(now.running[:, None], bad, 0)
+        return _Progress(now.steps + 1, worlds, now.running & ~terminated, totals, now.lengths + now.running, bad)
 
     worlds, no_bad = jax.vmap(dynamics.reset)(bits(-1)), jnp.zeros((episodes, bad_values.WIDTH))
-    first = _Progress(jnp.int32(0), worlds, jnp.ones(episodes, bool), jnp.zeros(episodes), no_bad)
+    nothing = jnp.zeros(episodes)
+    first = _Progress(jnp.int32(0), worlds, jnp.ones(episodes, bool), nothing, nothing.astype(int), no_bad)
     return lax.while_loop(goes_on, step, first)._replace(worlds=None)

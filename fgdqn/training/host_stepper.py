@@ -12,12 +12,13 @@ from jax import Array
 from fgdqn.core.runtime import OPTIONS
 from fgdqn.core.schema import Config
 from fgdqn.core.streams import by_stream, draw, draw_steps, host_seed
+from fgdqn.core.transition import Outcome, Transition
 from fgdqn.learning import behaviors
 from fgdqn.learning.agent import Agent
 from fgdqn.metrics.returns import Episodes
+from fgdqn.networks.masking import noted
 from fgdqn.problems.broken import BadValue
 from fgdqn.problems.problem import Problem, Statistics
-from fgdqn.replay.buffer import TERMINATED, TRUNCATED
 from fgdqn.training import loop
 from fgdqn.training.packing import Packed, Packing
 from fgdqn.training.sources import Source
@@ -38,27 +39,41 @@ def _draw_block(agent: Agent, seed: Array, first: Array) -> Array:
     return jnp.hstack([drawn[1:, : behaviors.RANDOM_DRAWS], drawn[:-1, behaviors.RANDOM_DRAWS :]])
 
 
-def _choose(agent: Agent, state: SeedState, observation: Array, n: Array, fresh: Array, bits: Array) -> SeedState:
+def _take_in(agent: Agent, state: SeedState, shown: Array) -> tuple[SeedState, Array]:
+    """The observation as replay holds it, from its numbers and any mask behind them."""
+    learned, shape = state.agent.learned, agent.replay.shape
+    if shape:
+        return state, shown.reshape(shape)
+    index = shown[0].astype(jnp.int32)
+    if learned.allowed is not None:
+        learned = learned._replace(allowed=noted(learned.allowed, index, shown[1:] > 0))
+    return state._replace(agent=state.agent._replace(learned=learned)), index
+
+
+def _choose(agent: Agent, state: SeedState, shown: Array, n: Array, fresh: Array, bits: Array) -> SeedState:
     last = state.source | {"repeats": jnp.where(fresh, 0, state.source["repeats"])}
-    observation = observation.reshape(agent.replay.shape).astype(jnp.float32 if agent.replay.shape else jnp.int32)
+    state, observation = _take_in(agent, state, shown)
     return state._replace(source=agent.act(state.agent, last, observation, n, bits))
 
 
 @partial(jax.jit, donate_argnames="state")
-def _begin(agent: Agent, seed: Array, state: SeedState, observation: Array, n: Array) -> SeedState:
+def _begin(agent: Agent, seed: Array, state: SeedState, shown: Array, n: Array) -> SeedState:
     bits = draw(seed, n, exploration=behaviors.RANDOM_DRAWS)
-    return _choose(agent, state, observation, n, jnp.bool_(True), bits["exploration"])
+    return _choose(agent, state, shown, n, jnp.bool_(True), bits["exploration"])
 
 
 def _turn(agent: Agent, state: SeedState, message: Array) -> SeedState:
-    """Learn from step n, then choose the next action. One array holds n, whether an episode begins, the transition,
-    the next observation and the random bits."""
-    widths = agent.replay.widths
-    head, row, observation, drawn = jnp.split(message, np.cumsum([2, sum(widths), widths[0]]))
-    (n, fresh), bits = head.astype(jnp.int32), by_stream(drawn, _draws(agent))
-    transition = agent.replay.unpack(row.view(jnp.float32))._replace(explored=state.source.get("explored", False))
+    """Learn from step n, then choose the next action. One array holds all that `HostStepper._step` has to say."""
+    drawn = message[-sum(count + count % 2 for count in _draws(agent).values()) :]
+    (n, action, terminated, truncated), bits = message[:4].astype(jnp.int32), by_stream(drawn, _draws(agent))
+    numbers = message[4 : -len(drawn)].view(jnp.float32)
+    reward, (before, after, following) = numbers[0], numbers[1:].reshape(3, -1)
+    state, observation = _take_in(agent, state, before)
+    state, successor = _take_in(agent, state, after)
+    outcome, explored = Outcome(reward, successor, terminated > 0), state.source.get("explored", False)
+    transition = Transition(observation, action, outcome, truncated > terminated, explored=explored)
     state = loop.absorb(agent, state, transition, n, bits)
-    return _choose(agent, state, observation.view(jnp.float32), n + 1, fresh > 0, bits["exploration"])
+    return _choose(agent, state, following, n + 1, terminated + truncated > 0, bits["exploration"])
 
 
 @cache
@@ -88,7 +103,7 @@ class HostStepper(Stepper):
     def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
         if self.observation is None:
             self.observation, self.total = self._reset(first), 0.0
-            self.state = _begin(self.agent, self.seed, self.state, self.observation, first)
+            self.state = _begin(self.agent, self.seed, self.state, self.observation.ravel(), first)
         episodes: Episodes = []
         state, action = self._of_state.pack(self.state), self.state.source["action"]
         for base in range(first, stop, BLOCK):
@@ -105,20 +120,28 @@ class HostStepper(Stepper):
             successor, reward, terminated, truncated = self.environment.step(action)
         except BadValue as bad:
             raise bad.blame(self.problem.name, f"at step {n + 1} of training") from None
-        self.observation, self.total = successor, self.total + self.environment.raw_reward
-        if ended := terminated or truncated:
+        self.observation = successor = self._shown(successor)
+        self.total += self.environment.raw_reward
+        if terminated or truncated:
             episodes.append((n + 1, self.total))
             self.observation, self.total = self._reset(n + 1), 0.0
-        flags = TERMINATED if terminated else TRUNCATED if truncated else 0
-        fields = observation, (float(action), reward), successor, (flags,), self.observation
-        numbers = np.concatenate(fields, axis=None, dtype=np.float32).view(np.uint32)
-        return np.concatenate([np.array([n, ended], np.uint32), numbers, bits])
+        numbers = np.concatenate([(reward,), observation, successor, self.observation], axis=None, dtype=np.float32)
+        return np.concatenate([np.array([n, action, terminated, truncated], np.uint32), numbers.view(np.uint32), bits])
 
     def _reset(self, steps: int) -> np.ndarray:
         try:
-            return self.environment.reset()
+            return self._shown(self.environment.reset())
         except BadValue as bad:
             raise bad.blame(self.problem.name, f"in the reset after step {steps} of training") from None
+
+    def _shown(self, observation: np.ndarray) -> np.ndarray:
+        """The latest observation with its mask behind it. Replay's must allow an action even at an episode's end."""
+        allowed = self.environment.allowed
+        if allowed is None:
+            return observation
+        if self.problem.shape and not allowed.any():
+            allowed = ~allowed
+        return np.concatenate([observation, allowed], axis=None, dtype=np.float32)
 
     def statistics(self) -> Statistics:
         return self.environment.statistics()

@@ -39,7 +39,6 @@ class Setup:
     source: Source | None
     truth: GroundTruth | None
     fingerprint: str
-    through_target: bool  # the rule follows an unbiased gradient through the target
     chunk: int = 16
 
     @classmethod
@@ -48,9 +47,7 @@ class Setup:
         source = make_source(job.config, problem, agent) if problem.dynamics else None
         agent, source = jax.device_put((agent, source), device)
         truth = GroundTruth(problem.mdp, job.config.gamma) if problem.mdp else None
-        rule = job.rule
-        through_target = bool(rule.mean_update and rule.mean_update.eta and not rule.biased)
-        return cls(problem, device, agent, source, truth, fingerprint(problem), through_target)
+        return cls(problem, device, agent, source, truth, fingerprint(problem))
 
 
 def log_names(problem: Problem) -> tuple[str, ...]:
@@ -134,19 +131,22 @@ class SeedRun:
     def _save(self, snapshot: Snapshot) -> Record:
         config = self.job.config
         status = "diverged" if self.meter.diverged else "finished" if self.n == config.steps else "interrupted"
-        run = {
+        run: dict[str, Any] = {
             "seed": self.seed,
             "status": status,
             "steps": self.n,
             "seconds": time.perf_counter() - self.began,
             "device": str(self.setup.device),
-            "notes": self.notes + (self.meter.advice(self.setup.through_target) if status == "finished" else []),
+            "notes": self.notes + (self.meter.advice() if status == "finished" else []),
         }
+        run |= self.meter.findings(self.stepper, np.asarray(snapshot.q))
+        if status != "interrupted":
+            run["metrics"] |= self.meter.random_play(self.stepper, self.n)
         record = Record(
             format=FORMAT,
             config=config.as_dict(),
             problem=self.setup.fingerprint,
-            run=run | self.meter.findings(self.stepper, np.asarray(snapshot.q)),
+            run=run,
             logs={name: log.save() for name, log in self.logs.items()},
             meter=self.meter.save(),
             position=self.stepper.position(),

@@ -9,7 +9,8 @@ from flax import struct
 from jax import Array, lax
 
 from fgdqn.core.bits import below, choose
-from fgdqn.core.greedy import greedy_action
+from fgdqn.core.greedy import allowed_or_greedy, greedy_action
+from fgdqn.core.indexing import rows
 from fgdqn.core.schema import Config
 from fgdqn.core.streams import Bits
 from fgdqn.core.transition import Outcome, Transition
@@ -84,15 +85,17 @@ class Trajectories(Source):
 
 @struct.dataclass
 class Pairs(Source):
-    """Every live pair in turn, or drawn evenly."""
+    """Every allowed pair of a live state in turn, or drawn evenly."""
 
     in_turn: bool = struct.field(pytree_node=False)
     actions: int = struct.field(pytree_node=False)
-    live: Array
+    pairs: Array
 
     def step(self, state: State, agent: Agent, agent_state: AgentState, n: Array, bits: Bits) -> Step:
-        pair = below(n.astype(jnp.uint32) if self.in_turn else bits["exploration"][0], len(self.live) * self.actions)
-        _, transition = self._move(self.live[pair // self.actions], pair % self.actions, bits)
+        pair = rows(
+            self.pairs, below(n.astype(jnp.uint32) if self.in_turn else bits["exploration"][0], len(self.pairs))
+        )
+        _, transition = self._move(pair // self.actions, pair % self.actions, bits)
         return state, transition, None
 
 
@@ -127,6 +130,8 @@ class Stationary(Source):
 
         state = lax.cond((n % REFRESH == 0) | (greedy != state["greedy"]).any(), renew, lambda: state)
         action, origin = jnp.divmod(choose(bits["exploration"][0], state["pairs"]), states)
+        if network.masks:
+            action = allowed_or_greedy(action[None], q[origin][None])[0]
         _, transition = self._move(origin, action, bits)
         return state, transition, None
 
@@ -139,5 +144,5 @@ def make_source(config: Config, problem: Problem, agent: Agent) -> Source:
         restarts = (1 - moves.sum(2, keepdims=True)).clip(0) * mdp.start
         return Stationary(dynamics, twice, moves + restarts, mdp.start)  # type: ignore[arg-type]
     if mdp and config.behavior.picks_states:
-        return Pairs(dynamics, twice, config.behavior.name == "round_robin", mdp.actions, mdp.live)  # type: ignore[arg-type]
+        return Pairs(dynamics, twice, config.behavior.name == "round_robin", mdp.actions, mdp.live_pairs)  # type: ignore[arg-type]
     return Trajectories(dynamics, twice, problem.time_limit or NO_LIMIT)

@@ -28,6 +28,8 @@ def _learned_by_name(learned: Learned) -> dict[str, Any]:
         "learner.estimate": learned.metrics,
         "rule": learned.rule,
         "scaling": learned.statistics,
+        "allowed": learned.allowed,
+        "reference": learned.reference,
     }
 
 

@@ -56,10 +56,10 @@ class Stepper:
         ends = np.flatnonzero(~np.isnan(totals))
         return snapshot, list(zip((first + 1 + ends).tolist(), totals[ends].tolist(), strict=True))
 
-    def evaluate(self, n: int, cap: int, patient: bool) -> Evaluation:
+    def evaluate(self, n: int, cap: int, patient: bool, at_random: bool = False) -> Evaluation:
         dynamics, name = self.source.dynamics if self.source else None, f"evaluation after {n} steps of training"
         q, theta = self.agent.result(self.state.agent.learned)
-        evaluator = Evaluator(self.problem, dynamics, q, theta, self.statistics(), int(self.seed), name)
+        evaluator = Evaluator(self.problem, dynamics, q, theta, self.statistics(), int(self.seed), name, at_random)
         return evaluator.evaluate(self.config.eval_episodes, cap, patient)
 
     def pull_back(self, table_gradient: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ EARLY_WEIGHT = 0.1  # and those that all end at the highest return
 
 
 def check_scorable(job: Job) -> None:
-    if job.problem.mdp is None and not job.problem.episodic:
+    if job.problem.mdp is None and not job.problem.episodic and job.config.criterion != "average":
         raise Refusal(f"{job.problem.name} has neither a model nor episodes to score a trial by. Give it a time limit.")
 
 
@@ -38,6 +38,8 @@ def _cost(seed: Seed) -> float:
     if "start_regret" in seed.metrics:
         return _mean(seed, "start_regret", since=0.5) + VALUE_WEIGHT * seed.final("value_error")
     returns = "eval_capped_return" if "eval_capped_return" in seed.metrics else "eval_return"  # the first has no gaps
+    if "mean_reward" in seed.metrics:
+        returns = "mean_reward"
     return -((1 - EARLY_WEIGHT) * _mean(seed, returns, since=0.9) + EARLY_WEIGHT * _mean(seed, returns, since=0))
 
 

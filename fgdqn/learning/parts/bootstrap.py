@@ -8,7 +8,7 @@ from jax import Array
 from jax.lax import stop_gradient
 
 from fgdqn.core.bits import choose
-from fgdqn.core.greedy import greedy_action, greedy_value
+from fgdqn.core.greedy import allowed_or_greedy, greedy_action, greedy_value
 from fgdqn.core.indexing import pick
 from fgdqn.learning.rule import Context
 
@@ -39,5 +39,8 @@ class Bootstrap:
                 return (jax.nn.softmax(context.value_scale * target_q / self.temperature) * target_q).sum(1)
             case "behavior":
                 policy = stop_gradient(context.behavior.distribution(online_q, observations, context.step))
-                return pick(target_q, choose(context.bits, policy.T)) if draw else (policy * target_q).sum(1)
+                if not draw:
+                    return (policy * target_q).sum(1)
+                drawn = choose(context.bits, policy.T)
+                return pick(target_q, allowed_or_greedy(drawn, online_q) if context.q.masks else drawn)
         return greedy_value(target_q)

@@ -39,7 +39,7 @@ class GaussNewton(TDRule):
         if not _solves_all_pairs(conditions):
             return {"step_size": 0.1, "damping": 0.1, "iterations": 5}
         flattest = (1 - conditions.gamma) ** 2  # the curvature along a constant in Q, which damping must not hide
-        exact_damping = min(1e-6, float(f"{flattest / 100:.1g}"))
+        exact_damping = min(1e-6, float(f"{flattest / 100:.1g}")) if flattest else 1e-6
         damping = exact_damping if conditions.network in ("table", "linear") else 1e-2
         return {"step_size": 0.5, "damping": damping, "iterations": 200}
 
@@ -85,7 +85,7 @@ class GaussNewton(TDRule):
         """Of every pair seen so far, each averaged over all of its stored transitions."""
         assert context.matches
         q = context.q.table(theta)
-        values = self.bootstrap.value(q, q, jnp.arange(len(q)), context)
+        values = context.through_gain(self.bootstrap.value(q, q, jnp.arange(len(q)), context), context.q.prepare(theta))
         return jnp.where(context.matches.seen, context.matches.all_mean_targets(context.gamma, values) - q.ravel(), 0)
 
     def _batch_residuals(self, theta: Array, batch: Batch, context: Context) -> Array:

@@ -34,7 +34,7 @@ class QRC(Rule):
         def surrogate(theta: Array) -> tuple[Array, tuple[Array, Array]]:
             heads = q.heads(theta, jnp.concatenate([batch.observation, batch.next_observation]))
             value, h = pick(heads["q"][:size], batch.action), pick(heads["h"][:size], batch.action)
-            next_value = greedy_value(heads["q"][size:])
+            next_value = context.through_gain(greedy_value(heads["q"][size:]), q.prepare(theta), batch.steps)
             d = stop_gradient(td_target(batch.reward, batch.discount, next_value) - value)
             error = context.limited(d)
             terms = -error * value + stop_gradient(h) * batch.discount * next_value + (error - h) ** 2 / 2

@@ -12,7 +12,7 @@ import numpy as np
 from fgdqn.core.errors import Refusal
 from fgdqn.policies.export.inputs import Input
 from fgdqn.policies.policy import Policy
-from fgdqn.problems.gym import spaces
+from fgdqn.problems.gym import masks, spaces
 from fgdqn.problems.gym.attributes import has_floats
 from fgdqn.store.folder import replacing
 
@@ -31,6 +31,8 @@ def export(policy: Policy, path: Path) -> None:
     given = Input.of(policy.observation_space)
     model = _model(policy, given)
     _take_observations(model, given.dtype)
+    if _needs_masks(policy):
+        _take_masks(model, policy.outline.actions)
     for key, value in _metadata(policy).items():
         model.metadata_props.add(key=key, value=json.dumps(value, default=lambda array: array.tolist()))
     try:
@@ -63,6 +65,25 @@ def _take_observations(model: "ModelProto", dtype: np.dtype) -> None:
     entry.name, tensor.elem_type = "observation", helper.np_dtype_to_tensor_dtype(dtype)
 
 
+def _needs_masks(policy: Policy) -> bool:
+    """A model's masks are all in the table. An environment's are there only for the states that training met."""
+    return policy.outline.masked and policy.outline.mdp is None
+
+
+def _take_masks(model: "ModelProto", actions: int) -> None:
+    """Adds the optional input `action_mask`. Where that is false, q is -inf."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    graph = model.graph
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = ["unmasked_q" if name == "q" else name for name in names]
+    graph.input.append(helper.make_tensor_value_info(masks.KEY, TensorProto.BOOL, ["masks", actions]))
+    graph.initializer.append(numpy_helper.from_array(np.ones((1, actions), bool), masks.KEY))
+    graph.initializer.append(numpy_helper.from_array(np.array(-np.inf, np.float32), "forbidden_q"))
+    graph.node.append(helper.make_node("Where", [masks.KEY, "unmasked_q", "forbidden_q"], ["q"]))
+
+
 def _metadata(policy: Policy) -> dict[str, Any]:
     mdp = policy.outline.mdp
     entries = {
@@ -82,6 +103,9 @@ def _warn_of_surprises(policy: Policy) -> None:
     if policy.run["status"] != "finished":
         state = f"{policy.run['status']} at step {policy.run['steps']:,}"
         warnings.warn(f"Seed {policy.seed} is exported as it was left: {state}.", stacklevel=3)
+    if _needs_masks(policy):
+        advice = f"Give the model its masks as the input {masks.KEY}, of booleans as (batch, actions)."
+        warnings.warn(f"{policy.outline.name} forbids some actions. {advice}", stacklevel=3)
     keepers = [name.partition(".")[2] for name, kept in policy.statistics.items() if has_floats(kept)]
     if keepers := [name for name in keepers if name not in REWARD_WRAPPERS]:
         warnings.warn(

@@ -22,7 +22,7 @@ MEND = "Use other operations in the network and in the rule's q_values, or pickl
 
 
 def network_model(policy: Policy, given: Input, opset: int) -> ModelProto:
-    q, shape = policy.q_function.plain(), policy.outline.shape
+    q, shape = policy.q_function.plain().unmasked(), policy.outline.shape
 
     def q_of_one(observation: Array) -> Array:
         return q(policy.theta, given.flattened(observation).reshape(1, *shape))[0]

@@ -5,6 +5,7 @@ import re
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper, parser
 
+from fgdqn.core.greedy import is_allowed
 from fgdqn.policies.export.inputs import Input
 from fgdqn.policies.policy import Policy
 
@@ -32,8 +33,9 @@ def table_model(policy: Policy, given: Input, opset: int) -> ModelProto:
     axes = ", ".join(["batch", *map(str, given.shape)])
     model = parser.parse_model(LOOKUP.format(opset=opset, axes=axes, actions=policy.outline.actions))
     sizes = (given.high - given.low + 1).astype(np.int64)
+    table = np.asarray(policy.q_function.table(policy.theta))
     constants = {
-        "table": policy.q_function.table(policy.theta),
+        "table": np.where(is_allowed(table), table, -np.inf),
         "row_shape": [-1, len(sizes)],
         "starts": given.low.astype(np.int64),
         "sizes": sizes,

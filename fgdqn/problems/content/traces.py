@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from fgdqn.problems.problem import Dynamics, HostEnvironment, Problem
+from fgdqn.problems.problem import Dynamics, HostEnvironment, Problem, among_allowed
 
 STEPS = 128
 LONGEST_EPISODE = 64
@@ -58,7 +58,7 @@ def _walk_on_host(env: HostEnvironment, episodes: np.ndarray) -> Walk:
     for actions in episodes:
         env.reset()
         for action in actions:
-            observation, reward, terminated, truncated = env.step(action)
+            observation, reward, terminated, truncated = env.step(among_allowed(action, env.allowed))
             yield observation, reward, terminated
             if terminated or truncated:
                 break

@@ -11,17 +11,18 @@ from fgdqn.problems.gym.trial import tried_host
 from fgdqn.problems.problem import Problem
 
 
-def gym_problem(env_id: str, kwargs: dict[str, Any]) -> Problem:
+def gym_problem(env_id: str, kwargs: dict[str, Any], heed_masks: bool = True) -> Problem:
     """A finite model where the environment's table `P` is its whole dynamics, else a problem stepped on the host."""
     with isolated(env_id, kwargs) as (env, _):
         actions = len(spaces.actions(env.action_space))
         limit = time_limit(env)
         toy_text.require_fixed_map(env_id, kwargs, env)
-        if mdp := toy_text.model(env_id, env):
+        if mdp := toy_text.model(env_id, env, heed_masks):
             return Problem.from_mdp(env_id, mdp, limit, gymnasium_id=env_id)
-        facts = spaces.describe(env.observation_space) | _known_facts(env, kwargs)
-    host = tried_host(env_id, kwargs, actions)
-    return Problem(name=env_id, actions=actions, time_limit=limit, host=host, gymnasium_id=env_id, **facts)
+        space, facts = env.observation_space, _known_facts(env, kwargs)
+    host = tried_host(env_id, kwargs, actions, heed_masks)
+    facts |= spaces.describe(space, host.numbered)
+    return Problem(env_id, actions, time_limit=limit, host=host.make, masked=host.masked, gymnasium_id=env_id, **facts)
 
 
 def _known_facts(env: gymnasium.Env, kwargs: dict[str, Any]) -> dict[str, Any]:

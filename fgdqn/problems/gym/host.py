@@ -6,13 +6,13 @@ from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from struct import pack
-from typing import Any
+from typing import Any, Literal
 from zlib import crc32
 
 import numpy as np
 
 from fgdqn.problems.broken import BadValue
-from fgdqn.problems.gym import spaces, statistics
+from fgdqn.problems.gym import masks, spaces, statistics
 from fgdqn.problems.gym.attributes import as_text
 from fgdqn.problems.gym.checks import as_flag, as_reward
 from fgdqn.problems.gym.generators import isolated
@@ -22,6 +22,9 @@ from fgdqn.problems.problem import Statistics
 RESET = -1  # a move that is not an action
 SHORTEST_STRETCH = 200  # moves; a replay of fewer could match by luck
 LONGEST_STRETCH = 100_000
+
+# "sought" is for the trial, which finds out whether there are masks. After "absent", one comes as a surprise.
+Masking = Literal["ignored", "sought", "absent", "given"]
 
 
 @dataclass
@@ -39,14 +42,23 @@ class GymEnvironment:
     """A HostEnvironment. It keeps its latest moves, and a checksum of every observation and reward."""
 
     def __init__(
-        self, env_id: str, kwargs: dict[str, Any], seed: int, draws_globally: bool = True, rescaler: str | None = None
+        self,
+        env_id: str,
+        kwargs: dict[str, Any],
+        seed: int,
+        draws_globally: bool = True,
+        rescaler: str | None = None,
+        masking: Masking = "ignored",
+        numbered: bool = True,
     ) -> None:
         self._resources = ExitStack()
         self._env, self._globals = self._resources.enter_context(isolated(env_id, kwargs))
         self._globals.exclusive = draws_globally
         self._tap = tap_inside(self._env, rescaler) if rescaler else None
         self.raw_reward = 0.0
-        self._encode = spaces.encoder(self._env.observation_space)
+        self._encode = spaces.encoder(self._env.observation_space, numbered)
+        self._masking, self._read_mask = masking, masks.reader(self._env)
+        self.allowed: np.ndarray | None = None
         self._actions = spaces.actions(self._env.action_space)
         self._mutable_actions = not isinstance(self._actions[0], int)
         self._begin(int(seed), _Stretch(None, 0))
@@ -64,17 +76,35 @@ class GymEnvironment:
             self._stretches.append(_Stretch(self._generator(), self._checksum, self._globals.used(), self.statistics()))
         stretch = self._stretches[-1]
         first = stretch.generator is None and not stretch.moves
-        observation, _ = self._globals.call(self._env.reset, seed=self._seed if first else None)
+        observation, info = self._globals.call(self._env.reset, seed=self._seed if first else None)
+        self.allowed = self._mask(observation, info, ended=False)
         return self._record(RESET, observation, 0.0)
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool]:
         chosen = deepcopy(self._actions[action]) if self._mutable_actions else self._actions[action]
-        observation, reward, terminated, truncated, _ = self._globals.call(self._env.step, chosen)
+        observation, reward, terminated, truncated, info = self._globals.call(self._env.step, chosen)
         self.raw_reward = reward = as_reward(reward)
         if self._tap:
             self.raw_reward, self._tap.total = self._tap.total, 0.0
         encoded = self._record(int(action), observation, reward)
-        return encoded, reward, as_flag("terminated", terminated), as_flag("truncated", truncated)
+        terminated, truncated = as_flag("terminated", terminated), as_flag("truncated", truncated)
+        if not terminated:
+            self.allowed = self._mask(observation, info, ended=truncated)
+        elif self.allowed is not None:
+            self.allowed = np.zeros_like(self.allowed)
+        return encoded, reward, terminated, truncated
+
+    def _mask(self, observation: Any, info: Any, ended: bool) -> np.ndarray | None:
+        if self._masking == "ignored":
+            return None
+        allowed = self._read_mask(observation, info)
+        if allowed is None:
+            return np.ones(len(self._actions), bool) if self._masking == "given" else None
+        if self._masking == "absent":
+            raise BadValue("action mask", allowed, "is its first: give one with every observation, from the reset on")
+        if not ended and not allowed.any():
+            raise BadValue("action mask", allowed, "allows no action, though the episode goes on")
+        return allowed
 
     def _record(self, move: int, observation: Any, reward: float) -> np.ndarray:
         encoded = self._encode(observation)

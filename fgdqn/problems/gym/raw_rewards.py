@@ -5,7 +5,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 from gymnasium.wrappers import NormalizeReward
 
-from fgdqn.problems.gym import statistics
+from fgdqn.problems.gym import masks, spaces, statistics
 from fgdqn.problems.gym.checks import as_reward
 from fgdqn.problems.gym.generators import OwnGenerators
 
@@ -35,11 +35,11 @@ def tap_inside(env: gymnasium.Env, rescaler: str) -> RewardTap:
     return tap
 
 
-def find_rescaler(env: gymnasium.Env, generators: OwnGenerators) -> str | None:
+def find_rescaler(env: gymnasium.Env, generators: OwnGenerators, masked: bool) -> str | None:
     """The innermost wrapper that turns the same rewards into others when they come a second time."""
 
     def repeats(layer: gymnasium.Env) -> bool:
-        return _random_rewards(layer, generators) == _random_rewards(layer, generators)
+        return _random_rewards(layer, generators, masked) == _random_rewards(layer, generators, masked)
 
     for name, wrapper in statistics.keepers(env).items():
         if isinstance(wrapper, NormalizeReward):
@@ -49,14 +49,20 @@ def find_rescaler(env: gymnasium.Env, generators: OwnGenerators) -> str | None:
     return None
 
 
-def _random_rewards(env: gymnasium.Env, generators: OwnGenerators) -> list[float]:
+def _random_rewards(env: gymnasium.Env, generators: OwnGenerators, masked: bool) -> list[float]:
+    def random_action(observation: Any, info: Any) -> Any:
+        allowed = masks.reader(env)(observation, info) if masked else None
+        if allowed is None:
+            return env.action_space.sample()
+        return spaces.actions(env.action_space)[env.action_space.np_random.choice(allowed.nonzero()[0])]
+
     generators.seed(0)
     env.action_space.seed(0)
-    env.reset(seed=0)
+    observation, info = env.reset(seed=0)
     rewards = []
     for _ in range(PROBE_STEPS):
-        _, reward, terminated, truncated, _ = env.step(env.action_space.sample())
+        observation, reward, terminated, truncated, info = env.step(random_action(observation, info))
         rewards.append(as_reward(reward))
         if terminated or truncated:
-            env.reset()
+            observation, info = env.reset()
     return rewards

@@ -71,6 +71,11 @@ def actions(space: Space) -> list[Any]:
     return _elements(space)
 
 
+def part_sizes(space: Space) -> list[int]:
+    """How many values each integer of a finite space has."""
+    return [len(values) for values in _ranges(space) or ()]
+
+
 def _indexed(space: Space) -> list[range] | None:
     """The ranges of an observation space that is small enough to number."""
     ranges = _ranges(space)
@@ -92,9 +97,9 @@ def _shape(space: Space) -> tuple[int, ...]:
     return input_shape(space.shape if isinstance(space, Box) else (size,))
 
 
-def describe(space: Space) -> dict[str, Any]:
-    """The fields of a Problem that its observation space decides."""
-    if ranges := _indexed(space):
+def describe(space: Space, numbered: bool = True) -> dict[str, Any]:
+    """The fields of a Problem that its observation space decides. Unless `numbered`, even a finite one is a vector."""
+    if numbered and (ranges := _indexed(space)):
         sizes = [len(values) for values in ranges]
         if len(sizes) == 1:
             return {"states": sizes[0]}
@@ -108,9 +113,9 @@ def describe(space: Space) -> dict[str, Any]:
     return scaled_inputs(box.low, box.high)
 
 
-def encoder(space: Space) -> Callable[[Any], np.ndarray]:
+def encoder(space: Space, numbered: bool = True) -> Callable[[Any], np.ndarray]:
     """The function that checks an observation and turns it into a new array: environments may overwrite theirs."""
-    if ranges := _indexed(space):
+    if numbered and (ranges := _indexed(space)):
         return partial(_state_index, space, ranges, _integers(space))
     shape = _shape(space)
     if isinstance(space, Box):

@@ -9,6 +9,7 @@ from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.spaces import Discrete
 
 from fgdqn.core.errors import Refusal
+from fgdqn.problems.gym import masks
 from fgdqn.problems.gym.making import make, unaltered
 from fgdqn.problems.mdp import FiniteMDP
 
@@ -30,7 +31,7 @@ def _family(core: Any) -> type | None:
     return next((family for family in ACTION_NAMES if methods == [family.step, family.reset]), None)
 
 
-def model(env_id: str, env: gymnasium.Env) -> FiniteMDP | None:
+def model(env_id: str, env: gymnasium.Env, heed_masks: bool) -> FiniteMDP | None:
     """The exact model, or None unless `P` is certainly the whole dynamics."""
     core: Any = env.unwrapped
     family = _family(core)
@@ -38,13 +39,18 @@ def model(env_id: str, env: gymnasium.Env) -> FiniteMDP | None:
     sizes = [int(space.n) for space in spaces if isinstance(space, Discrete) and space.start == 0]
     if family is None or not unaltered(env) or len(sizes) != 2:
         return None
+    if heed_masks and env.has_wrapper_attr(masks.METHOD):  # a subclass's own, which only playing reveals
+        return None
     states, actions = sizes
     try:
-        rows = [(x, u, *outcome) for x in range(states) for u in range(actions) for outcome in core.P[x][u]]
+        allowed = np.ones((states, actions), bool)
+        if heed_masks and family is TaxiEnv:
+            allowed = np.array([core.action_mask(x) for x in range(states)], bool)
+        rows = [(x, u, *outcome) for x, u in np.argwhere(allowed).tolist() for outcome in core.P[x][u]]
         x, u, probability, y, reward, terminated = table = np.array(rows, float).T
         x, u, y = x.astype(int), u.astype(int), y.astype(int)
         start = np.array(core.initial_state_distrib, float).reshape(states)
-        totals = np.append(np.bincount(x * actions + u, probability, states * actions), start.sum())
+        totals = np.append(np.bincount(x * actions + u, probability, states * actions)[allowed.ravel()], start.sum())
         valid = np.isfinite(table).all() and np.allclose(totals, 1) and probability.min() >= 0 <= y.min()
     except (LookupError, TypeError, ValueError):
         valid = False

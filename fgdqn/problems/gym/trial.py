@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -12,44 +12,70 @@ import numpy as np
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.broken import BadValue
 from fgdqn.problems.gym.generators import isolated, names_global_generator
-from fgdqn.problems.gym.host import GymEnvironment
+from fgdqn.problems.gym.host import GymEnvironment, Masking
 from fgdqn.problems.gym.making import explain
 from fgdqn.problems.gym.raw_rewards import find_rescaler
+from fgdqn.problems.problem import among_allowed
 
 TRIAL_STEPS = 50
+MASK_STEPS = 1000  # in which two masks for one state would show
 
 
-def tried_host(env_id: str, kwargs: dict[str, Any], actions: int) -> Callable[[int], GymEnvironment]:
-    """The function that makes the environment from a seed."""
+class Host(NamedTuple):
+    make: Callable[[int], GymEnvironment]  # from a seed
+    masked: bool
+    numbered: bool  # not where one observation comes with several masks, since it is then not the state
+
+
+class _Played(NamedTuple):
+    checksum: int  # of all that the environment returned
+    drew_globally: bool
+    masks: set[tuple[int | None, bytes]]  # each with its state, where states are finite
+
+
+def tried_host(env_id: str, kwargs: dict[str, Any], actions: int, heed_masks: bool) -> Host:
+    play = partial(_play, env_id, kwargs, actions, "sought" if heed_masks else "ignored")
     with _refusing_errors(env_id):
-        checksum, drew_globally = _play(env_id, kwargs, actions)
-        second_checksum, _ = _play(env_id, kwargs, actions)
+        first, second = play(TRIAL_STEPS), play(TRIAL_STEPS)
+        by_state = play(MASK_STEPS).masks if any(state is not None for state, _ in first.masks) else set()
         with isolated(env_id, kwargs) as (env, generators):
-            draws_globally = drew_globally or names_global_generator(env)
-            rescaler = generators.call(find_rescaler, env, generators)
-    if checksum != second_checksum:
+            draws_globally = first.drew_globally or names_global_generator(env)
+            rescaler = generators.call(find_rescaler, env, generators, bool(first.masks))
+    if first.checksum != second.checksum:
         warnings.warn(
             f"{env_id} gave two different runs from one seed, so results will not repeat. "
             "Call super().reset(seed=seed) in its reset, and draw every random number from self.np_random.",
             stacklevel=3,
         )
-    return partial(GymEnvironment, env_id, kwargs, draws_globally=draws_globally, rescaler=rescaler)
+    masking: Masking = "given" if first.masks else "absent" if heed_masks else "ignored"
+    numbered = len(by_state) == len(dict(by_state))
+    make = partial(
+        GymEnvironment,
+        env_id,
+        kwargs,
+        draws_globally=draws_globally,
+        rescaler=rescaler,
+        masking=masking,
+        numbered=numbered,
+    )
+    return Host(make, bool(first.masks), numbered)
 
 
-def _play(env_id: str, kwargs: dict[str, Any], actions: int) -> tuple[int, bool]:
-    """The checksum of all that it returned, and whether it used a global generator."""
-    with closing(GymEnvironment(env_id, kwargs, seed=0)) as env:
-        step = 0
+def _play(env_id: str, kwargs: dict[str, Any], actions: int, masking: Masking, steps: int) -> _Played:
+    with closing(GymEnvironment(env_id, kwargs, seed=0, masking=masking)) as env:
+        step, masks = 0, set()
         try:
-            env.reset()
-            for action in np.random.default_rng(0).integers(actions, size=TRIAL_STEPS):
+            observation = env.reset()
+            for draw in np.random.default_rng(0).integers(actions, size=steps):
                 step += 1
-                _, _, terminated, truncated = env.step(action)
+                if env.allowed is not None:
+                    masks.add((None if observation.ndim else int(observation), env.allowed.tobytes()))
+                observation, _, terminated, truncated = env.step(among_allowed(draw, env.allowed))
                 if terminated or truncated:
-                    env.reset()
+                    observation = env.reset()
         except BadValue as bad:
             raise bad.blame(env_id, f"at step {step} of a trial") from None
-        return env.position()["checksum"], env.drew_globally()
+        return _Played(env.position()["checksum"], env.drew_globally(), masks)
 
 
 @contextmanager

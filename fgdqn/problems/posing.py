@@ -1,0 +1,82 @@
+"""A problem as its criterion poses it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from fgdqn.core.errors import Refusal
+from fgdqn.problems.catalog import MOST_OUTCOMES
+from fgdqn.problems.mdp import FiniteMDP
+from fgdqn.problems.problem import Dynamics, HostEnvironment, Problem, ending_outcomes
+
+_continuing: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
+
+
+def posed(problem: Problem, criterion: object, gamma: object) -> Problem:
+    """A long-run average needs a process without end, so there a termination leads to a new start."""
+    if criterion != "average" or (problem.mdp and not ending_outcomes(problem.mdp).any()):
+        return problem
+    if problem not in _continuing:
+        _continuing[problem] = _restarting(problem)
+    return _continuing[problem]
+
+
+def _restarting(problem: Problem) -> Problem:
+    if problem.mdp:
+        return problem.with_model(_restarting_model(problem.mdp))
+    return replace(
+        problem,
+        deterministic=False,  # the start may be random
+        solved_return=None,
+        dynamics=problem.dynamics and partial(_restarting_dynamics, problem.dynamics),
+        host=problem.host and partial(RestartingHost, problem.host),
+    )
+
+
+def _restarting_model(mdp: FiniteMDP) -> FiniteMDP:
+    """Each outcome that terminates becomes one for each start."""
+    starts, ends = np.flatnonzero(mdp.start), ending_outcomes(mdp)
+    copies = np.where(ends, len(starts), 1)
+    if (outcomes := int(copies.sum())) > MOST_OUTCOMES:
+        raise Refusal(
+            f"With a new start after each termination this model has {outcomes:,} entries, above the limit of "
+            f"{MOST_OUTCOMES:,}. Give it fewer start states, or use criterion=discounted gamma=1."
+        )
+    source = np.repeat(np.arange(len(copies)), copies)
+    restarts, successor, probability = ends[source], mdp.successor[source], mdp.probability[source]
+    successor[restarts] = np.tile(starts, ends.sum())
+    probability[restarts] *= mdp.start[successor[restarts]]
+    return replace(
+        mdp,
+        pair=mdp.pair[source],
+        successor=successor,
+        probability=probability,
+        reward=mdp.reward[source],
+        terminated=mdp.terminated[source] & ~restarts,
+    )
+
+
+def _restarting_dynamics(make: Callable[[], Dynamics]) -> Dynamics:
+    from fgdqn.problems.restarting import Restarting  # imports JAX
+
+    return Restarting(make())
+
+
+class RestartingHost:
+    """A HostEnvironment that resets where the one inside terminates."""
+
+    def __init__(self, make: Callable[[int], HostEnvironment], seed: int) -> None:
+        self._inner = make(seed)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool]:
+        observation, reward, terminated, truncated = self._inner.step(action)
+        if terminated:
+            return self._inner.reset(), reward, False, False
+        return observation, reward, False, truncated
