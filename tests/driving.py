@@ -161,7 +161,7 @@ def compare(line, problem, q, descent=None, due=lambda n: 1, capacity=CAPACITY, 
     """The agent against the reference learner on the same batches. `due` gives the number of updates at step n."""
     steps = experience(problem, STEPS)
     _, record = feed(line, problem, steps)
-    learner = kind(q, first_theta(record), GAMMA, descent or Descent(constant), **scheme)
+    learner = kind(q, first_theta(record), configure(line).gamma, descent or Descent(constant), **scheme)
     if learner.h:
         learner.h = learner.h, record.first.learned.rule["mean"]["theta"].astype(float), Descent(constant)
     for n in range(STEPS):

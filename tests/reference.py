@@ -109,6 +109,7 @@ class Learner:
     epsilon: float = 0.0  # of the next action, in expected SARSA
     successive: bool = False  # Algorithm 1
     h: Any = None  # the learned mean: a Q function, its parameters and its Descent
+    f: Any = None  # of theta, under the average criterion: it is taken from each reward
     updates: int = 0
     target: Any = None
 
@@ -122,7 +123,7 @@ class Learner:
 
     def error(self, step):
         onward = 0.0 if step.ended else self.gamma * self.value(self.target, step.y)
-        return step.r + onward - self.q(self.theta, step.x)[step.u]
+        return step.r - (self.f(self.theta) if self.f else 0) + onward - self.q(self.theta, step.x)[step.u]
 
     def mean_errors(self, batch, buffer):
         if self.mean == "conditional":
@@ -152,6 +153,8 @@ class Learner:
             if self.eta and not step.ended:
                 onward = differences(lambda t, s=step: self.value(t, s.y), self.theta)
                 gradient += weight * self.eta * error * self.gamma * onward
+            if self.eta and self.f:
+                gradient -= weight * self.eta * error * differences(self.f, self.theta)
         self.loss = np.mean([self.error(step) ** 2 for step in batch])
         if self.mean == "learned":
             h, w, descent = self.h

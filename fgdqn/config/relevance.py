@@ -9,7 +9,8 @@ FORESTS, GYMS, DEEP = ("forest", "forest_partial"), ("gym", "gymnax"), ("mlp", "
 # group: [(its keys, the key that decides, the values under which they are used)]
 USED_WITH: dict[str, list[tuple[str, str, tuple[Any, ...]]]] = {
     "env": [
-        ("p", "name", FORESTS),
+        ("p", "name", (*FORESTS, "access_control")),
+        ("servers", "name", ("access_control",)),
         ("states", "name", (*FORESTS, "random_mdp")),
         ("actions features instance", "name", ("random_mdp",)),
         ("path time_limit", "name", ("mdp",)),

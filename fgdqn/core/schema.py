@@ -33,6 +33,7 @@ class EnvConfig(Section):
     ]  # fmt: skip
     p: Share = 0
     states: Annotated[Size, Field(ge=2)] = 2
+    servers: Size = 1
     actions: Size = 1
     features: Size = 1
     instance: Whole | None = None

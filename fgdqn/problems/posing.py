@@ -11,23 +11,30 @@ import numpy as np
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.catalog import MOST_OUTCOMES
 from fgdqn.problems.mdp import FiniteMDP
-from fgdqn.problems.problem import Dynamics, HostEnvironment, Problem, ending_outcomes
+from fgdqn.problems.problem import Dynamics, HostEnvironment, Problem
 
-_continuing: WeakKeyDictionary[Problem, Problem] = WeakKeyDictionary()
+_posed: WeakKeyDictionary[Problem, dict[bool, Problem | None]] = WeakKeyDictionary()  # None where it stays as it is
 
 
 def posed(problem: Problem, criterion: object, gamma: object) -> Problem:
-    """A long-run average needs a process without end, so there a termination leads to a new start."""
-    if criterion != "average" or (problem.mdp and not ending_outcomes(problem.mdp).any()):
+    """For a long-run average, a termination leads to a new start. For a total, an absorbing state is an end."""
+    average = criterion == "average"
+    if not average and gamma != 1:
         return problem
-    if problem not in _continuing:
-        _continuing[problem] = _restarting(problem)
-    return _continuing[problem]
+    known = _posed.setdefault(problem, {})
+    if average not in known:
+        known[average] = _restarting(problem) if average else _ending(problem)
+    return known[average] or problem
 
 
-def _restarting(problem: Problem) -> Problem:
+def _ending(problem: Problem) -> Problem | None:
+    mdp = problem.mdp and problem.mdp.with_absorbing_ends()
+    return problem.with_model(mdp) if mdp and mdp is not problem.mdp else None
+
+
+def _restarting(problem: Problem) -> Problem | None:
     if problem.mdp:
-        return problem.with_model(_restarting_model(problem.mdp))
+        return problem.with_model(_restarting_model(problem.mdp)) if problem.mdp.endings.any() else None
     return replace(
         problem,
         deterministic=False,  # the start may be random
@@ -39,7 +46,7 @@ def _restarting(problem: Problem) -> Problem:
 
 def _restarting_model(mdp: FiniteMDP) -> FiniteMDP:
     """Each outcome that terminates becomes one for each start."""
-    starts, ends = np.flatnonzero(mdp.start), ending_outcomes(mdp)
+    starts, ends = np.flatnonzero(mdp.start), mdp.endings
     copies = np.where(ends, len(starts), 1)
     if (outcomes := int(copies.sum())) > MOST_OUTCOMES:
         raise Refusal(

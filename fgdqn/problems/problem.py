@@ -127,16 +127,11 @@ class Problem:
         return replace(
             self,
             deterministic=mdp.deterministic,
-            episodic=bool(ending_outcomes(mdp).any()) or self.time_limit is not None,
+            episodic=bool(mdp.endings.any()) or self.time_limit is not None,
             masked=mdp.mask is not None,
             mdp=mdp,
             dynamics=dynamics,
         )
-
-
-def ending_outcomes(mdp: FiniteMDP) -> np.ndarray:
-    """Those that terminate, without the idle ones of forbidden pairs."""
-    return mdp.terminated & mdp.allowed.ravel()[mdp.pair]
 
 
 def among_allowed(draw: int, allowed: np.ndarray | None) -> int:

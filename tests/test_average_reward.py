@@ -1,0 +1,112 @@
+"""Learning by the long-run average, and by the total where episodes end."""
+
+import gymnasium
+import numpy as np
+import pytest
+import reference
+from driving import NETWORKS, PROBLEMS, STEPS, compare, experience, feed, first_theta, reference_q, window
+from gymnasium.spaces import Box, Discrete
+from test_gauss_newton import SOLVER, damped_step
+
+import fgdqn
+from fgdqn.core.errors import Refusal
+from fgdqn.problems.posing import posed
+
+AVERAGE = "criterion=average gamma="
+SMALL, LARGE = (posed(PROBLEMS[name], "average", 1) for name in ("small", "large"))
+
+
+def mean_of(q, states):
+    return lambda theta: np.mean([q(theta, x).mean(-1) for x in states], 0)
+
+
+@pytest.mark.parametrize(
+    ("network", "line", "scheme"),
+    [
+        ("mlp", "agent=fg", {"eta": 1, "mean": "conditional"}),
+        ("linear", "agent=residual agent.eta=0.3", {"eta": 0.3, "mean": "conditional"}),
+        ("table", "agent=double_dqn agent.target_period=9", {"period": 9, "double": True}),
+        ("linear", "agent=dqn agent.target_period=7", {"period": 7}),
+        ("linear", "agent=double_sampling", {"eta": 1, "mean": "second"}),
+    ],
+)
+def test_each_update_takes_the_mean_of_q_from_the_reward(network, line, scheme):
+    q = reference_q(SMALL, network)
+    compare(f"{NETWORKS[network]} {AVERAGE} {line}", SMALL, q, f=mean_of(q, range(SMALL.states)), **scheme)
+
+
+def test_without_a_table_at_hand_f_is_read_at_the_first_observation():
+    q, first = reference_q(LARGE, "linear"), experience(LARGE, STEPS)[0].x
+    compare(f"network=linear {AVERAGE} agent=fg replay=uniform", LARGE, q, f=mean_of(q, [first]), eta=1)
+
+
+def residuals(q, theta, buffer):
+    means, visits = reference.pair_residuals(q, theta, buffer, gamma=1)
+    return means - mean_of(q, range(SMALL.states))(theta)[..., None], visits
+
+
+def test_fg_descends_the_bellman_error_of_the_relative_values():
+    size, steps, q = 60, experience(SMALL, 100), reference_q(SMALL, "mlp")
+    whole = f"replay.sampling=latest batch_size={size} replay.capacity={size} warmup=100 optimizer.lr=1"
+    _, record = feed(f"{NETWORKS['mlp']} {AVERAGE} agent=fg {whole}", SMALL, steps)
+
+    def bellman_error(theta):
+        errors, visits = residuals(q, theta, steps[-size:])
+        return errors**2 @ visits / size
+
+    expected = -reference.differences(bellman_error, first_theta(record)) / 2
+    assert np.linalg.norm(record.thetas[-1] - first_theta(record) - expected) < 1e-5 * np.linalg.norm(expected)
+
+
+def test_gauss_newton_solves_for_the_relative_values():
+    steps, q = experience(SMALL, STEPS), reference_q(SMALL, "linear")
+    _, record = feed(f"{SOLVER} {AVERAGE} network=linear", SMALL, steps)
+    thetas = np.vstack([first_theta(record), record.thetas])
+    for n, theta in enumerate(thetas[:-1]):
+        step = damped_step(lambda t, n=n: residuals(q, t, window(steps, n))[0], theta)
+        np.testing.assert_allclose(thetas[n + 1], theta - step, atol=2e-5)
+
+
+def test_a_termination_leads_to_each_start_in_proportion():
+    stated, restarting = PROBLEMS["small"].mdp, SMALL.mdp
+    ending = 1 - stated.dense().sum(2, keepdims=True)
+    assert ending.max() > 0.1
+    np.testing.assert_allclose(restarting.dense(), stated.dense() + ending * stated.start, atol=1e-12)
+    np.testing.assert_allclose(restarting.mean_reward, stated.mean_reward, atol=1e-12)
+
+
+class Errands(gymnasium.Env):
+    """Action 0 pays 1 and ends the episode. Action 1 pays 1.5 after two more steps: more in all, less for each step."""
+
+    observation_space, action_space = Box(0, 2, (1,)), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        reward = 1.0 if self.place == action == 0 else 1.5 if self.place == 2 else 0.0
+        self.place = min(self.place + 1, 2)
+        return np.float32([self.place]), reward, reward > 0, False, {}
+
+
+def test_the_criterion_decides_what_an_environment_without_a_model_is_learned_for():
+    common = "steps=2500", "network.hidden=[8]", "batch_size=16", "optimizer.lr=0.01", "eval_episodes=2"
+    average = fgdqn.train(*common, "criterion=average", "eval_steps=300", env=Errands).settings[0].seeds[0].run
+    total = fgdqn.train(*common, "gamma=1", env=Errands).settings[0].seeds[0].run
+    assert average.metrics["mean_reward"] == 1 and total.metrics["eval_return"] == 1.5
+    assert average.metrics["random_mean_reward"] == pytest.approx((1 + 1.5) / (1 + 3), abs=0.04)
+
+
+def test_the_queue_is_learned_to_its_optimal_gain(train):
+    metrics = train("env=access_control steps=100000")["runs"][0]["metrics"]
+    assert metrics["gain"] + metrics["gain_regret"] == pytest.approx(2.747641951, abs=1e-9)
+    assert metrics["gain_regret"] < 0.01 * 2.75
+
+
+@pytest.mark.parametrize(
+    ("line", "mend"), [("env=forest gamma=1", "criterion=average"), ("env=access_control gamma=0.9", "=discounted")]
+)
+def test_a_gamma_that_the_problem_cannot_have_is_refused(line, mend):
+    with pytest.raises(Refusal, match=mend):
+        fgdqn.train(*line.split())
