@@ -86,7 +86,7 @@ def expected_behaviour(line, q, allowed):
         "behavior=epsilon_greedy behavior.epsilon=0.4",
         "behavior=epsilon_greedy behavior.epsilon=0.4 behavior.repeat=4",
         "behavior=softmax behavior.temperature=0.7",
-        "behavior=fixed behavior.probabilities=[0.5,0.3,0.2]",
+        "env.actions=3 behavior=fixed behavior.probabilities=[0.5,0.3,0.2]",
     ],
 )
 def test_a_behaviour_keeps_to_masks_that_change_at_every_step_even_where_q_is_nan(line):
