@@ -115,7 +115,7 @@ def _mostly_myopic(setting: Setting) -> list[float]:
     """Policies are not logged, but their exact regret is, and it tells the myopic one from the others."""
     env, gamma = (setting.jobs[0].summary.config[key] for key in ("env", "gamma"))
     mdp = forest(env["states"], env["p"])
-    regret = GroundTruth(mdp, gamma).measure(mdp.mean_reward)["start_regret"]
+    regret = GroundTruth(mdp, gamma).measure(mdp.mean_reward)["start_regret"] or 0.0
     errors = [late(seed, "start_regret")[late(seed, "hamming") == 1] for seed in setting.having("finished")]
     return [np.isclose(found, regret, atol=0).mean() > 0.5 if len(found) else math.nan for found in errors]
 

@@ -18,6 +18,7 @@ from fgdqn.core.schema import Config, EnvConfig
 from fgdqn.core.validate import validate
 from fgdqn.problems.catalog import describe, differs_by_seed
 from fgdqn.problems.content import Content, content_of
+from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.problems.posing import posed
 from fgdqn.problems.problem import Problem
 
@@ -89,6 +90,7 @@ class JobMaker:
         """Solving leaves the rule unchecked, which spares importing JAX."""
         self._purpose = purpose
         self._problems: dict[Hashable, Problem] = {}
+        self._bounded: set[FiniteMDP] = set()
 
     def make(
         self, values: dict[str, Any], folder: Path, arguments: tuple[str, ...] = (), problem: Problem | None = None
@@ -110,7 +112,16 @@ class JobMaker:
         kind = "paper" if as_published else "tables" if tabular else "networks"
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
         config, unused = self._best_fit(values, candidates(values["agent"], kind), problem, typed_keys)
+        if problem.mdp and self._purpose == "training" and config.criterion == "discounted" and config.gamma == 1:
+            self._require_bounded(problem.mdp)
         return Job(config, stated, folder, arguments, unused | idle)
+
+    def _require_bounded(self, mdp: FiniteMDP) -> None:
+        if mdp not in self._bounded:
+            from fgdqn.theory.solve import require_solvable
+
+            require_solvable(mdp, gamma=1)
+            self._bounded.add(mdp)
 
     def _best_fit(
         self, values: dict[str, Any], agents: list[dict[str, Any]], problem: Problem, typed_keys: set[str]

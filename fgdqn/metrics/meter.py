@@ -54,6 +54,7 @@ def metric_names(config: Config, problem: Problem, of_rule: Sequence[str]) -> li
         ("theta_0", "theta_1"): features is not None and features.shape[2] == 2,
         ("eval_cut_off", "eval_capped_return"): may_be_cut_off(config, problem),
         ("mean_reward",): has_mean_reward(config, problem),
+        exact.later_names(config.criterion): problem.mdp is not None,
     }
     return [name for names, wanted in present.items() if wanted for name in names]
 
@@ -76,7 +77,7 @@ class Meter:
         """A row of metrics, in the order of `names`. `q` and `scalars` are the loop's snapshot after n steps."""
         config, q, finite = self.config, q.astype(float), bool(scalars["finite"])
         reachable = q if self.truth is None else q[self.truth.mdp.live]
-        size = float(np.abs(reachable[is_allowed(reachable)]).max()) if finite else np.nan
+        size = float(np.abs(reachable).max(where=is_allowed(reachable), initial=0)) if finite else np.nan
         self.first_size = size if n == 0 else self.first_size
         self.diverged = not size <= DIVERGENCE * max(self.first_size, self._possible(scalars["largest_reward"]), 1)
         found: dict[str, float | None] = {**scalars, "q_max": size}
@@ -139,8 +140,9 @@ class Meter:
             if truth := self.truth:
                 found["optimal_policy"] = truth.nearest_optimal(policy)
                 features = truth.mdp.features if linear else None
-                local = np.isfinite(q).all() and locally_optimal(truth.mdp, truth.gamma, policy, features)
-                final["locally_optimal"] = int(local)
+                finite = np.isfinite(q).all()
+                local = finite and locally_optimal(truth.mdp, truth.gamma, policy, features, truth.criterion)
+                final["locally_optimal"] = None if local is None else int(local)
         return found
 
     def advice(self) -> list[str]:

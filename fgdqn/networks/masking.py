@@ -28,7 +28,9 @@ class Masks:
 
     def allowed(self, observations: Array) -> Array:
         """As (batch, actions)."""
-        return observations[:, math.prod(self.shape) :] > 0 if self.table is None else rows(self.table, observations)
+        if self.table is None:
+            return observations[:, math.prod(self.shape) :] > 0
+        return rows(jnp.asarray(self.table), observations)
 
     def bare(self, observations: Array) -> Array:
         """What the network sees."""

@@ -46,7 +46,7 @@ class Setup:
         agent = Agent.of(job.config, problem)
         source = make_source(job.config, problem, agent) if problem.dynamics else None
         agent, source = jax.device_put((agent, source), device)
-        truth = GroundTruth(problem.mdp, job.config.gamma) if problem.mdp else None
+        truth = GroundTruth(problem.mdp, job.config.gamma, job.config.criterion) if problem.mdp else None
         return cls(problem, device, agent, source, truth, fingerprint(problem))
 
 
