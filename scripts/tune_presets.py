@@ -26,8 +26,10 @@ RECIPE_BUDGET, CHECKING_SEEDS = (8, 2), 6
 # The overrides that all agents share on a problem during the search.
 RECIPE_PROBLEMS = {"cartpole_v1": ("steps=25000",), "acrobot": ("steps=50000",), "mountain_car": ("steps=50000",)}
 PUBLISHED_PROBLEMS = ("forest", "forest_partial", "cartpole", "three_outcomes", "worst_policy", "random_mdp", "baird")
-PROBLEMS = (*PUBLISHED_PROBLEMS, *RECIPE_PROBLEMS)
+AVERAGE_PROBLEMS = ("access_control criterion=average", "forest criterion=average")  # with fg and dqn only
+PROBLEMS = (*PUBLISHED_PROBLEMS, *RECIPE_PROBLEMS, *AVERAGE_PROBLEMS)
 FOR_SEARCH_ONLY = {
+    "access_control criterion=average": ("steps=40000",),
     "forest": ("gamma=0.95", "env.p=0.01"),  # the harder of the paper's two
     "cartpole": (
         "steps=30000",
@@ -40,7 +42,7 @@ FOR_SEARCH_ONLY = {
 
 
 def study_folder(env: str, agent: str) -> Path:
-    return Path("outputs/presets") / f"{env}_{agent}"
+    return Path("outputs/presets") / f"{env}_{agent}".replace(" criterion=", "_")
 
 
 def on_fresh_seeds(study: Path) -> tuple[Setting, Setting]:
@@ -57,7 +59,7 @@ def beats_defaults(study: Path) -> bool:
 def tune(env: str, agent: str) -> None:
     study, has_recipe = study_folder(env, agent), env in RECIPE_PROBLEMS
     shared = RECIPE_PROBLEMS.get(env) or FOR_SEARCH_ONLY.get(env, ())
-    arguments = [f"env={env}", f"agent={agent}", f"seeds={CHECKING_SEEDS if has_recipe else 2}", *shared]
+    arguments = [*f"env={env}".split(), f"agent={agent}", f"seeds={CHECKING_SEEDS if has_recipe else 2}", *shared]
     trials, seeds = RECIPE_BUDGET if has_recipe else BUDGET
     budget = ["--trials", str(trials), "--trial-seeds", str(seeds)]
     if status := main(["tune", *budget, "--out", str(study), *arguments]):
@@ -77,5 +79,6 @@ if __name__ == "__main__":
     agents = [word for word in sys.argv[1:] if word not in PROBLEMS] or AGENTS + FOREST_AGENTS
     for env in envs:
         for agent in agents:
-            if agent in AGENTS or env.startswith("forest"):
+            tuned_here = ("fg", "dqn") if env in AVERAGE_PROBLEMS else AGENTS + FOREST_AGENTS * env.startswith("forest")
+            if agent in tuned_here:
                 tune(env, agent)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fgdqn.claims import measures, paper, talk
+from fgdqn.claims import average_reward, measures, paper, talk
 from fgdqn.claims.experiment import Claim
 from fgdqn.claims.rules import Better, Mean, Often, Optimal, Runs
 from fgdqn.problems.examples import worst_policy
@@ -15,7 +15,11 @@ from fgdqn.store.load import Run, StoredJob, Summary
 
 FG, DQN = paper.FG, paper.DQN
 STEPS = np.arange(0, 40_001, 1000)
-CLAIMS = {f"{e.name}/{claim.name}": claim for e in (*paper.EXPERIMENTS, *talk.EXPERIMENTS) for claim in e.claims}
+CLAIMS = {
+    f"{e.name}/{claim.name}": claim
+    for e in (*paper.EXPERIMENTS, *talk.EXPERIMENTS, *average_reward.EXPERIMENTS)
+    for claim in e.claims
+}
 
 
 def regret(transitions, rewards, gamma, policy):
@@ -60,6 +64,7 @@ def setting(kinds):
     runs, logs, episodes = [], {}, {}
     for seed, kind in enumerate(kinds):
         made = {"policy_changes": 0, "value_drop": 0, "value_error": 0.1, "status": "finished"} | kind(seed)
+        made |= {"gain_regret": made["start_regret"], "gain": 10 - made["start_regret"]}
         facts = {name: made.pop(name, None) for name in ("status", "policy", "optimal_policy")}
         episodes[seed] = {"return": made.pop("returns")}
         logs[seed] = {name: np.broadcast_to(values, STEPS.shape).astype(float) for name, values in made.items()}

@@ -45,7 +45,7 @@ def test_stored_runs_go_on_as_they_would_have(store, name, tmp_path):
     assert statuses(job) == ["finished"]
     for path, log in logs.items():
         key = f"{store.name}/{name}/{path.name}"
-        before, after = with_new_columns(log, NEW_COLUMNS.get(key, [])), path.read_bytes()
-        old_rows, new_rows = ([line.split(b",") for line in text.splitlines()] for text in (before, after))
-    assert [row[: len(old_rows[0])] for row in new_rows[: len(old_rows)]] == old_rows  # newer metrics add columns
+        has_model = b"start_regret" in log
+        before, after = with_new_columns(log, NEW_COLUMNS.get(key, []) + [b"gap"] * has_model), path.read_bytes()
+        assert after.startswith(before)
         assert (after == before) == (key in NO_NEW_ROWS)

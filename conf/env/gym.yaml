@@ -8,3 +8,4 @@ env:
   kwargs: {}
   deterministic: null # true or false, to overrule what is known of the environment
   masks: true # false lets the agent take the actions that the environment marks as forbidden
+  model: null # an MDP file that describes the environment, for exact metrics

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from fgdqn.claims import paper, talk
+from fgdqn.claims import average_reward, paper, talk
 from fgdqn.claims.experiment import ARMS, Experiment
 from fgdqn.cli.display import print_table, terminal
 from fgdqn.config.compose import Composer
@@ -17,7 +17,7 @@ from fgdqn.results.settings import load_results
 from fgdqn.results.tables import Table
 from fgdqn.store.folder import check_unused, locked, new_folder, write_json
 
-EXPERIMENTS = {experiment.name: experiment for experiment in (*paper.EXPERIMENTS, *talk.EXPERIMENTS)}
+EXPERIMENTS = {each.name: each for source in (paper, talk, average_reward) for each in source.EXPERIMENTS}
 FIXED = ("experiment", "env", "preset", "hydra/launcher", "hydra/sweeper")
 UNFINISHED = "unfinished.json"  # holds the arguments until all is done, so that the same command can go on
 

@@ -19,14 +19,15 @@ def check_fit(config: Config, problem: Problem) -> None:
 
 
 def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
-    mdp, behavior = problem.mdp, config.behavior
+    mdp, behavior = problem.simulator, config.behavior
     env = f"env={config.env.name}" if config.env.id is None else config.env.id
     if mdp is None:
         if behavior.picks_states:
-            yield f"behavior={behavior.name} needs a finite model, which {env} lacks. Use behavior=epsilon_greedy."
+            mend = "Use behavior=epsilon_greedy."
+            yield f"behavior={behavior.name} needs a finite model to simulate, which {env} lacks. {mend}"
         if config.replay.sampling == "stationary":
-            yield f"replay=stationary needs a finite model, which {env} lacks. Use replay=uniform."
-        if config.log_gradient:
+            yield f"replay=stationary needs a finite model to simulate, which {env} lacks. Use replay=uniform."
+        if config.log_gradient and problem.mdp is None:
             yield f"log_gradient needs a finite model, which {env} lacks. Set log_gradient=false."
     elif config.replay.sampling == "stationary" and mdp.states > STATIONARY_STATES:
         yield f"replay=stationary serves up to {STATIONARY_STATES} states, not {mdp.states}. Use replay=none."

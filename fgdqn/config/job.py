@@ -100,11 +100,11 @@ class JobMaker:
             if not isinstance(values.get(group), dict):
                 raise Refusal(f"{group} is missing. Choose one with {group}=NAME; --help lists them.")
         if problem is None:
-            if isinstance(path := values["env"].get("path"), str):
-                values["env"]["path"] = str(_find_file(Path(path).expanduser(), arguments).absolute())
+            for key in ("path", "model"):
+                if isinstance(path := values["env"].get(key), str):
+                    values["env"][key] = str(_find_file(Path(path).expanduser(), arguments).absolute())
             problem = self._problem(validate(EnvConfig, values["env"], "env."), values.get("seed"))
-        if values["env"].get("masks") is True and not problem.masked:
-            del values["env"]["masks"]  # so that it is the same problem as in runs from before there were masks
+        _drop_silent_keys(values["env"], problem)
         idle = settle_gamma(values, problem)
         stated, problem = problem, posed(problem, values.get("criterion"), values.get("gamma"))
         tabular = network_kind(values["network"], problem) in ("table", "linear") and problem.countable
@@ -165,6 +165,14 @@ class JobMaker:
         if key not in self._problems:
             self._problems[key] = read()
         return self._problems[key]
+
+
+def _drop_silent_keys(env: dict[str, Any], problem: Problem) -> None:
+    """Stored runs may lack these keys, and must still count as runs on the same problem."""
+    if env.get("masks") is True and not problem.masked:
+        del env["masks"]
+    if env.get("model") is None:
+        env.pop("model", None)
 
 
 def _leaves(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:

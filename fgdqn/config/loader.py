@@ -59,7 +59,7 @@ class Loader:
         )
         if shape not in self._shared:
             config = self._compose(lines(overrides))
-            if tuned := _tuned(config.hydra.runtime.choices):
+            if tuned := _tuned(config.hydra.runtime.choices, config.get("criterion")):
                 config = self._compose([*tuned, *lines(overrides)])
             _check_removals(config, overrides)
             task = {key: value for key, value in _unresolved(config).items() if key != "hydra"}
@@ -86,7 +86,7 @@ class Loader:
         """A dict is merged, an interpolation refers to more, and where two overrides meet, their order counts."""
         if override.is_delete() or override.is_hydra_override() or "{" in str(override.input_line):
             return False
-        if override.key_or_group == "network._target_":  # it decides which other keys the network has
+        if override.key_or_group in ("network._target_", "criterion"):  # these decide other keys, or the preset
             return False
         key = f"{override.key_or_group}."
         others = [
@@ -135,11 +135,13 @@ def _current(config: DictConfig) -> DictConfig:
     return config
 
 
-def _tuned(choices: DictConfig) -> list[str]:
+def _tuned(choices: DictConfig, criterion: object) -> list[str]:
     """The tuned preset depends on two groups at once, which Hydra's defaults lists cannot require."""
     if choices.get("preset") != "tuned":
         return []
     env, agent = choices.get("env"), choices.get("agent")
+    if criterion == "average":
+        env = f"{env} criterion=average"
     known = yaml.load((CONF / "tuned.yaml").read_bytes(), yaml.CSafeLoader).get(env, {})
     if agent == "auto" and known:  # these problems have networks, for which it has one rule
         (agent,) = yaml.load((CONF / "agent" / "auto.yaml").read_bytes(), yaml.CSafeLoader)["for_networks"]

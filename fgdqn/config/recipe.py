@@ -59,7 +59,7 @@ def _exploration(behavior: dict[str, Any], problem: Problem) -> dict[str, Any]:
         "behavior.epsilon": 0.2,
         "behavior.decay": 0.2,
         "behavior.final": ABSENT if own_schedule else 0.0,
-        "behavior.repeat": 1 if problem.mdp else min(max(hold, 1), LONGEST_HOLD),
+        "behavior.repeat": 1 if problem.simulator else min(max(hold, 1), LONGEST_HOLD),
     }
 
 

@@ -15,7 +15,7 @@ USED_WITH: dict[str, list[tuple[str, str, tuple[Any, ...]]]] = {
         ("actions features instance", "name", ("random_mdp",)),
         ("path time_limit", "name", ("mdp",)),
         ("id kwargs deterministic", "name", GYMS),
-        ("masks", "name", ("gym",)),
+        ("masks model", "name", ("gym",)),
     ],
     "agent": [],  # each rule knows its own
     "replay": [("alpha beta", "sampling", ("prioritized",)), ("recent", "sampling", ("uniform",))],

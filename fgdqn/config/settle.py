@@ -21,8 +21,8 @@ STEP_SIZES = {  # by optimizer, for each network
 
 
 def _network(network: dict[str, Any], problem: Problem) -> str:
-    if problem.mdp is not None:
-        return "table" if problem.mdp.features is None else "linear"
+    if problem.simulator is not None:
+        return "table" if problem.simulator.features is None else "linear"
     shapes_layers = any(network.get(key, unset) != unset for key, unset in UNSET_LAYERS.items())
     if problem.countable and not shapes_layers:
         return "table"
@@ -85,7 +85,7 @@ def settle_gamma(values: dict[str, Any], problem: Problem) -> dict[str, str]:
 
 def settle(values: dict[str, Any], problem: Problem) -> None:
     replay, network, optimizer = (values[group] for group in ("replay", "network", "optimizer"))
-    pairs = len(problem.mdp.live_pairs) if problem.mdp else 0
+    pairs = len(problem.simulator.live_pairs) if problem.simulator else 0
     for section, key in ((values, "batch_size"), (values, "update_every"), (optimizer, "delay")):
         if section.get(key) == "pairs":
             if not pairs:

@@ -43,6 +43,7 @@ class EnvConfig(Section):
     kwargs: dict[str, Any] = {}
     deterministic: bool | None = None
     masks: bool = False
+    model: str | None = None
 
 
 class AgentConfig(Section):

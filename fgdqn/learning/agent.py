@@ -75,7 +75,7 @@ class Agent:
             updates=config.updates,
             draws_per_transition=needs.random_draws,
             average=config.criterion == "average",
-            notes_masks=problem.masked and problem.states is not None and problem.mdp is None,
+            notes_masks=problem.masked and problem.states is not None and problem.simulator is None,
             q=QFunction.of(config.network, problem, evaluations, needs.heads, rule.readout),
             rule=rule,
             behavior=Behavior.of(config.behavior, problem.actions, replay.cut, problem.masked),

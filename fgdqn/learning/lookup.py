@@ -37,9 +37,7 @@ def rule_class(target: str) -> type[Rule]:
 def conditions_of(config: Config, problem: Problem) -> Conditions:
     replay, network = config.replay, config.network.name
     mean_head = replay.learned_mean == "head" and network != "table"
-    return Conditions(
-        replay.mean, problem.deterministic, problem.countable, network, config.gamma, mean_head, config.criterion
-    )
+    return Conditions(replay.mean, problem.deterministic, problem.countable, network, config.gamma, mean_head)
 
 
 def checked_values(config: Config) -> dict[str, Any]:

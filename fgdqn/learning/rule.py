@@ -13,7 +13,7 @@ from jax.tree_util import Partial
 
 from fgdqn.core.greedy import masked
 from fgdqn.core.heads import DEFAULT_HEADS, Head
-from fgdqn.core.schema import Criterion, Mean, Real
+from fgdqn.core.schema import Mean, Real
 from fgdqn.core.transition import Batch
 from fgdqn.learning import gain
 from fgdqn.learning.behaviors import Behavior
@@ -39,7 +39,6 @@ class Conditions:
     network: str
     gamma: float
     mean_head: bool  # replay.learned_mean=head
-    criterion: Criterion = "discounted"
 
 
 @dataclass(frozen=True)

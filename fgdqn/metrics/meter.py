@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fgdqn.core.greedy import greedy_action, is_allowed
+from fgdqn.core.greedy import FORBIDDEN, greedy_action, is_allowed
 from fgdqn.core.schema import Config
 from fgdqn.metrics import exact
 from fgdqn.metrics.exact import GroundTruth
@@ -75,7 +75,7 @@ class Meter:
 
     def measure(self, trainee: Trainee, q: np.ndarray, scalars: dict[str, float], n: int) -> list[float | None]:
         """A row of metrics, in the order of `names`. `q` and `scalars` are the loop's snapshot after n steps."""
-        config, q, finite = self.config, q.astype(float), bool(scalars["finite"])
+        config, q, finite = self.config, self._with_model_masks(q).astype(float), bool(scalars["finite"])
         reachable = q if self.truth is None else q[self.truth.mdp.live]
         size = float(np.abs(reachable).max(where=is_allowed(reachable), initial=0)) if finite else np.nan
         self.first_size = size if n == 0 else self.first_size
@@ -93,6 +93,10 @@ class Meter:
             found |= trainee.evaluate(n, self.cap, patient=n == config.steps or long_episodes).as_metrics()
         self.latest = {name: found.get(name) for name in self.names}
         return list(self.latest.values())
+
+    def _with_model_masks(self, q: np.ndarray) -> np.ndarray:
+        """A host environment has shown the learner only the masks of the states that it met."""
+        return np.where(self.truth.mdp.allowed, q, FORBIDDEN) if self.truth and self.problem.model_is_given else q
 
     def _possible(self, largest_reward: float) -> float:
         """How large the rewards allow a value to be."""
@@ -135,6 +139,7 @@ class Meter:
         if linear:
             found["theta"] = np.asarray(trainee.theta).tolist()
         if self.problem.states:
+            q = self._with_model_masks(q)
             policy = greedy_action(q)
             found |= {"q": np.where(is_allowed(q), q, np.nan).tolist(), "policy": policy.tolist()}
             if truth := self.truth:

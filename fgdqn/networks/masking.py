@@ -24,7 +24,8 @@ class Masks:
             return None
         if problem.states is None:
             return cls(problem.shape, None)
-        return cls((), problem.mdp.allowed if problem.mdp else np.ones((problem.states, problem.actions), bool))
+        mdp = problem.simulator
+        return cls((), mdp.allowed if mdp else np.ones((problem.states, problem.actions), bool))
 
     def allowed(self, observations: Array) -> Array:
         """As (batch, actions)."""

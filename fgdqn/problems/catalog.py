@@ -81,6 +81,11 @@ def _registered(env: EnvConfig) -> Problem:
         problem = gymnax_problem(env.id, env.kwargs)
     if env.deterministic and problem.mdp is not None and not problem.deterministic:
         raise Refusal(f"env.deterministic=true, but the model of {env.id} is random. Leave it out.")
+    if env.name == "gym" and env.model is not None:
+        from fgdqn.problems.files import read_mdp
+        from fgdqn.problems.gym.given_model import with_given_model
+
+        problem = with_given_model(problem, read_mdp(Path(env.model)))
     return problem if env.deterministic is None else replace(problem, deterministic=env.deterministic)
 
 

@@ -29,18 +29,21 @@ def posed(problem: Problem, criterion: object, gamma: object) -> Problem:
 
 def _ending(problem: Problem) -> Problem | None:
     mdp = problem.mdp and problem.mdp.with_absorbing_ends()
-    return problem.with_model(mdp) if mdp and mdp is not problem.mdp else None
+    if mdp is None or mdp is problem.mdp:
+        return None
+    return problem.with_model(mdp) if problem.simulator else replace(problem, mdp=mdp)
 
 
 def _restarting(problem: Problem) -> Problem | None:
-    if problem.mdp:
-        return problem.with_model(_restarting_model(problem.mdp)) if problem.mdp.endings.any() else None
+    if mdp := problem.simulator:
+        return problem.with_model(_restarting_model(mdp)) if mdp.endings.any() else None
     return replace(
         problem,
         deterministic=False,  # the start may be random
         solved_return=None,
-        dynamics=problem.dynamics and partial(_restarting_dynamics, problem.dynamics),
-        host=problem.host and partial(RestartingHost, problem.host),
+        mdp=problem.mdp and _restarting_model(problem.mdp),
+        dynamics=partial(_restarting_dynamics, problem.dynamics) if problem.dynamics else None,
+        host=partial(RestartingHost, problem.host) if problem.host else None,
     )
 
 

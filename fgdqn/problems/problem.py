@@ -85,6 +85,7 @@ class Problem:
     time_limit: int | None = None  # a host environment applies its own
     solved_return: float | None = None  # solved once 100 consecutive training episodes average this
     mdp: FiniteMDP | None = None  # the true model: for simulation, metrics and analysis, never for a learner
+    model_is_given: bool = False  # by the user, for a host environment. It then serves the metrics alone
     dynamics: Callable[[], Dynamics] | None = None
     host: Callable[[int], HostEnvironment] | None = None  # from a seed
     gymnasium_id: str | None = None  # the Gymnasium environment with the same observations and actions, if any
@@ -95,6 +96,11 @@ class Problem:
         return self.time_limit or (LONGEST_EPISODE if self.episodic else CONTINUING_STEPS)
 
     @property
+    def simulator(self) -> FiniteMDP | None:
+        """The model, where the steps of training are drawn from it."""
+        return None if self.model_is_given else self.mdp
+
+    @property
     def stored_shape(self) -> tuple[int, ...]:
         """Of an observation in replay, where one of numbers carries its mask behind them."""
         return (math.prod(self.shape) + self.actions,) if self.masked and self.shape else self.shape
@@ -102,14 +108,15 @@ class Problem:
     @property
     def countable(self) -> bool:
         """Whether replay can count each pair's successors. Without a model, any state might follow any pair."""
-        return self.mdp is not None or (self.states is not None and self.states**2 * self.actions <= MOST_COUNTS)
+        small = self.states is not None and self.states**2 * self.actions <= MOST_COUNTS
+        return small or self.simulator is not None
 
     def branching(self) -> np.ndarray:
         """For each pair of a countable problem, how many different successors replay must have room for."""
         assert self.states is not None
-        if self.mdp is None:
+        if (mdp := self.simulator) is None:
             return np.full(self.states * self.actions, self.states)
-        links = np.unique(self.mdp.pair * self.states + self.mdp.successor)
+        links = np.unique(mdp.pair * self.states + mdp.successor)
         return np.bincount(links // self.states)
 
     @classmethod

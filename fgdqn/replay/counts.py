@@ -85,6 +85,11 @@ class Matches(NamedTuple):
         """For every pair, whether any are stored."""
         return self.counts.visits > 0
 
+    @property
+    def pay_nothing(self) -> Array:
+        """For every pair, whether its stored rewards add up to 0."""
+        return self.counts.rewards.sum(1) == 0
+
     def mean_target(self, batch: Batch, gamma: float, value_of: Callable[[Array], Array]) -> Array:
         """For each transition, the mean of r + gamma * value_of(y) over its matches."""
         counter, counts = self.counter, self.counts
@@ -95,7 +100,7 @@ class Matches(NamedTuple):
         sums = rows(counts.rewards, pairs).sum(1), next_values.sum(1), slots[..., 1].sum(1)
         return self._mean(*sums, rows(counts.visits, pairs), gamma)
 
-    def all_mean_targets(self, gamma: float, values: Array) -> Array:
+    def all_mean_targets(self, gamma: Array | float, values: Array) -> Array:
         """The same for every pair, from the values of all states. It means nothing where `seen` is false."""
         counter, counts = self.counter, self.counts
         pairs, times = len(counts.visits), counts.slots[:, 1].astype(jnp.float32)
@@ -108,7 +113,9 @@ class Matches(NamedTuple):
             next_values, continuations = by_pair(times * rows(values, counts.slots[:, 0])), by_pair(times)
         return self._mean(counts.rewards.sum(1), next_values, continuations, jnp.maximum(counts.visits, 1), gamma)
 
-    def _mean(self, rewards: Array, next_values: Array, continuations: Array, visits: Array, gamma: float) -> Array:
+    def _mean(
+        self, rewards: Array, next_values: Array, continuations: Array, visits: Array, gamma: Array | float
+    ) -> Array:
         """The mean target, from sums over each pair's visits."""
         if self.gain is not None:
             rewards -= visits * self.gain

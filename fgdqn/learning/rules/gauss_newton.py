@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
+from jax.lax import stop_gradient
 from jax.scipy.sparse.linalg import cg
 
 from fgdqn.core.schema import Positive, Size
@@ -18,6 +19,9 @@ from fgdqn.learning.td_rule import Average, State, TDRule
 
 OWN_KEYS: Keys = {"step_size": (Positive, ...), "damping": (Positive, ...), "iterations": (Size, ...)}
 SOLVES = 200  # in a run that solves for all pairs at once
+# Without a discount, a greedy policy that walks in circles has a singular J, and would never be left.
+JACOBIAN_GAMMA = 0.99  # in J alone. A table's J is square, so the solution stays the same
+IDLE_GAMMA = 1 - 1e-4  # for pairs that pay nothing, where circling would otherwise tie with finishing
 
 
 class GaussNewton(TDRule):
@@ -29,6 +33,7 @@ class GaussNewton(TDRule):
     damping: float
     iterations: int
     tabular: bool = struct.field(pytree_node=False)
+    undiscounted_table: bool = struct.field(pytree_node=False)
 
     @classmethod
     def keys(cls, given: Mapping[str, Any]) -> Keys:
@@ -46,8 +51,10 @@ class GaussNewton(TDRule):
     @classmethod
     def of(cls, values: dict[str, Any], conditions: Conditions, **further: Any) -> Self:
         common = {key: value for key, value in values.items() if key not in OWN_KEYS}
+        own = {key: values[key] for key in OWN_KEYS}
+        tabular = conditions.network == "table"
         return super().of(
-            common, conditions, tabular=conditions.network == "table", **{key: values[key] for key in OWN_KEYS}
+            common, conditions, tabular=tabular, undiscounted_table=tabular and conditions.gamma == 1, **own
         )
 
     @classmethod
@@ -85,8 +92,14 @@ class GaussNewton(TDRule):
         """Of every pair seen so far, each averaged over all of its stored transitions."""
         assert context.matches
         q = context.q.table(theta)
-        values = context.through_gain(self.bootstrap.value(q, q, jnp.arange(len(q)), context), context.q.prepare(theta))
-        return jnp.where(context.matches.seen, context.matches.all_mean_targets(context.gamma, values) - q.ravel(), 0)
+        gamma: Array | float = context.gamma
+        values = self.bootstrap.value(q, q, jnp.arange(len(q)), context)
+        if self.undiscounted_table:
+            values = stop_gradient(values) + JACOBIAN_GAMMA * (values - stop_gradient(values))
+            if context.reference is None:
+                gamma = jnp.where(context.matches.pay_nothing, IDLE_GAMMA, 1)
+        values = context.through_gain(values, context.q.prepare(theta))
+        return jnp.where(context.matches.seen, context.matches.all_mean_targets(gamma, values) - q.ravel(), 0)
 
     def _batch_residuals(self, theta: Array, batch: Batch, context: Context) -> Array:
         value, next_value, _ = self.both_values(context.q.prepare(theta), None, batch, context)

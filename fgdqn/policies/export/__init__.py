@@ -67,7 +67,7 @@ def _take_observations(model: "ModelProto", dtype: np.dtype) -> None:
 
 def _needs_masks(policy: Policy) -> bool:
     """A model's masks are all in the table. An environment's are there only for the states that training met."""
-    return policy.outline.masked and policy.outline.mdp is None
+    return policy.outline.masked and policy.outline.simulator is None
 
 
 def _take_masks(model: "ModelProto", actions: int) -> None:

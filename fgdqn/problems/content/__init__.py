@@ -65,7 +65,7 @@ def _of_environment(problem: Problem, env: EnvConfig) -> Content:
     mdp = problem.mdp  # its rewards were computed, so their last bits may be the machine's
     model = model_digest(replace(mdp, reward=rounded(mdp.reward))) if mdp else None
     digest = text_digest(repr((problem.actions, problem.shape, problem.states, problem.time_limit, model)))
-    if model:
+    if problem.simulator:
         return Content(fingerprint=fingerprint(problem), digest=digest)
     kind, code = _gym_code(env) if env.name == "gym" else _gymnax_code(problem)
     is_standard = code is None and kind.__module__.startswith(("gymnasium.", "gymnax."))  # its id names its version
