@@ -8,6 +8,7 @@ import check_solver
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.optimize import linprog
 
 from fgdqn.cli.main import main
@@ -244,8 +245,18 @@ def test_policies_that_take_ages_do_no_harm(states):
     backwards = np.tile([1.0, 0.0], (states + 1, 1))
     assert GroundTruth(corridor(states, -1, -1), 1).measure(backwards)["start_regret"] > 1e11
     assert locally_optimal(corridor(states, -1, -1), 1, backwards.argmax(1), None) is None
-    with pytest.raises(Refusal, match="more than 1e.12 steps"):
+    with pytest.raises(Refusal, match=r"more than 1e\+12 steps"):
         solve(corridor(states, 1, 1), 1)
+
+
+def test_a_lake_on_which_hugging_the_shore_is_ever_so_slightly_safer():
+    """Value iteration from 0 gives a lower bound, and no chance of success exceeds 1."""
+    mdp = toy_text.model("lake", gymnasium.make("FrozenLake-v1", desc=generate_random_map(60, 0.93, seed=2)))
+    solution, least = solve(mdp, 1), np.zeros(mdp.states)
+    for _ in range(3000):
+        least = mdp.sum_by_pair(mdp.probability * mdp.reward + mdp.continuing * least[mdp.successor]).max(1)
+    assert 0.999 < least[0] <= solution.start_value <= 1
+    assert (solution.v >= least - 1e-12).all()
 
 
 def test_the_gain_of_a_policy_with_two_deep_wells():

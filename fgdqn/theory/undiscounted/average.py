@@ -7,7 +7,7 @@ import numpy as np
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.theory.chain import scale_rows, under
 from fgdqn.theory.solution import Solution
-from fgdqn.theory.undiscounted.expansion import Expansion
+from fgdqn.theory.undiscounted.expansion import Expansion, gaps_of
 from fgdqn.theory.undiscounted.iteration import best_undiscounted
 from fgdqn.theory.undiscounted.long_run import LongRunChain, TooSlow, UndiscountedMDP
 
@@ -38,8 +38,8 @@ class AverageSolution(Solution):
 def solve_average(mdp: FiniteMDP) -> AverageSolution:
     """Among tied actions, the policy takes the first that keeps the best bias."""
     best = best_undiscounted(restarting(mdp))
-    gaps = np.abs(best.bias_advantages)
-    keeps_bias = np.where(best.loops, best.loop_advantages, gaps) == 0
+    gaps = gaps_of(best.bias_advantages)
+    keeps_bias = np.where(best.loops, gaps_of(best.loop_advantages), gaps) == 0
     return AverageSolution(
         q=best.q[:-1],
         v=best.bias[:-1],
@@ -49,7 +49,7 @@ def solve_average(mdp: FiniteMDP) -> AverageSolution:
         gain=float(best.gains[-1]),
         gains=best.gains[:-1],
         model=best.model,
-        gain_gaps=np.abs(best.gain_advantages[:-1]),
+        gain_gaps=gaps_of(best.gain_advantages[:-1]),
     )
 
 

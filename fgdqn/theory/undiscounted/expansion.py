@@ -23,6 +23,11 @@ ORDERS = GAIN, BIAS, DELAY = range(3)
 SHIFT_PER_ERROR = LARGEST_SHIFT / PRECISION  # both are shares of the same terms
 
 
+def gaps_of(advantages: np.ndarray) -> np.ndarray:
+    """From those of the optimal policy, where one above 0 is negligible and counts as a tie."""
+    return np.where(advantages < 0, -advantages, 0)
+
+
 class Expansion:
     """Of one deterministic policy. Everything but the terms is computed when it is first asked for."""
 

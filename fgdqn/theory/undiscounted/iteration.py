@@ -1,5 +1,7 @@
 """Policy iteration for the best gain and, among the policies that have it, the best bias."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,7 @@ from fgdqn.theory.undiscounted.expansion import Expansion
 from fgdqn.theory.undiscounted.long_run import TooSlow, UndiscountedMDP
 
 FAR_SIGHTED = 1 - 1e-9  # a discount for proposing policies. Under it, no policy is too slow to evaluate
+NEGLIGIBLE = 1e-20  # of a value. No smaller advantage is worth a refusal, if only a policy that is too slow has it
 
 
 def best_undiscounted(model: UndiscountedMDP) -> Expansion:
@@ -30,13 +33,36 @@ def quickest_policy(mdp: FiniteMDP, pairs: np.ndarray, step_costs: np.ndarray) -
 
 
 def _improve(model: UndiscountedMDP, far_sighted: DiscountedMDP, policy: np.ndarray) -> Expansion:
-    """Looking ahead with a discount keeps a loop that gains nothing from tying with the way to a gain."""
-    tried = set()
-    while policy.tobytes() not in tried:
-        tried.add(policy.tobytes())
-        best = Expansion(model, policy)
-        advantages = next((each for each in best.advantages() if (each > 0).any()), None)
-        if advantages is None:
+    best, tried = Expansion(model, policy), set()
+    while best.policy.tobytes() not in tried:
+        tried.add(best.policy.tobytes())
+        better = _better(best, far_sighted)
+        if better is None:
             return best
-        policy = better_policy(far_sighted, policy, advantages)
+        best = better
     raise TooSlow  # only differences at the limit of the arithmetic can lead round in a circle
+
+
+def _better(best: Expansion, far_sighted: DiscountedMDP) -> Expansion | None:
+    for order, advantages in enumerate(best.advantages()):
+        if not (advantages > 0).any():
+            continue
+        for policy in _better_policies(far_sighted, best.policy, advantages):
+            with suppress(TooSlow):  # a policy on the way to the optimum may be far slower than the optimum is
+                return Expansion(best.model, policy)
+        if (advantages.max(1) > NEGLIGIBLE * np.abs(best.terms[order].high)).any():
+            raise TooSlow
+    return None
+
+
+def _better_policies(far_sighted: DiscountedMDP, policy: np.ndarray, advantages: np.ndarray) -> Iterator[np.ndarray]:
+    """The boldest first, and then ever fewer of the best switches. None changes to a tie, which may hide a loss."""
+    own = np.arange(advantages.shape[1]) == policy[:, None]
+    yield better_policy(far_sighted, policy, np.where(own | (advantages != 0), advantages, -np.inf))
+    largest = advantages.max(1)
+    states = np.argsort(-largest)[: np.count_nonzero(largest > 0)]
+    while len(states):
+        switched = policy.copy()
+        switched[states] = advantages[states].argmax(1)
+        yield switched
+        states = states[: len(states) // 2]

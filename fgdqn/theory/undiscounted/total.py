@@ -9,7 +9,7 @@ from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.theory.chain import scale_rows, under
 from fgdqn.theory.evaluation import start_mean
 from fgdqn.theory.solution import Solution, ending, state_name
-from fgdqn.theory.undiscounted.expansion import BIAS, Expansion
+from fgdqn.theory.undiscounted.expansion import BIAS, Expansion, gaps_of
 from fgdqn.theory.undiscounted.graphs import can_reach
 from fgdqn.theory.undiscounted.iteration import best_undiscounted, quickest_policy
 from fgdqn.theory.undiscounted.long_run import LONGEST, LongRunChain, TooSlow, UndiscountedMDP
@@ -53,7 +53,7 @@ def solve_total(mdp: FiniteMDP) -> TotalSolution:
     model = UndiscountedMDP(mdp)
     best = best_undiscounted(model)
     _require_bounded(best)
-    gaps = np.abs(best.bias_advantages)
+    gaps = gaps_of(best.bias_advantages)
     # Where no optimal policy finishes, the lower cost leads to a loop with nothing left to earn.
     policy = quickest_policy(mdp, gaps == 0, np.where(best.bias == 0, 1.0, 2.0))
     _require_a_limit(best, policy)
