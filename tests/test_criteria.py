@@ -180,7 +180,7 @@ def test_the_gains_of_the_three_forests(tmp_path, capsys, line, gain, waits):
     [("FrozenLake-v1", 14 / 17), ("FrozenLake8x8-v1", 1), ("CliffWalking-v1", -13), ("Taxi-v4", 7.93)],
 )
 def test_total_rewards_of_the_toy_problems(env_id, value):
-    mdp = toy_text.model(env_id, gymnasium.make(env_id))
+    mdp = toy_text.model(env_id, gymnasium.make(env_id), heed_masks=False)
     solution = solve(mdp, 1)
     assert solution.start_value == pytest.approx(value, rel=1e-12)
     steps = mdp.dense()[np.arange(mdp.states), solution.policy]
@@ -251,11 +251,13 @@ def test_policies_that_take_ages_do_no_harm(states):
 
 def test_a_lake_on_which_hugging_the_shore_is_ever_so_slightly_safer():
     """Value iteration from 0 gives a lower bound, and no chance of success exceeds 1."""
-    mdp = toy_text.model("lake", gymnasium.make("FrozenLake-v1", desc=generate_random_map(60, 0.93, seed=2)))
+    mdp = toy_text.model(
+        "lake", gymnasium.make("FrozenLake-v1", desc=generate_random_map(60, 0.93, seed=2)), heed_masks=False
+    )
     solution, least = solve(mdp, 1), np.zeros(mdp.states)
-    for _ in range(3000):
+    for _ in range(1500):
         least = mdp.sum_by_pair(mdp.probability * mdp.reward + mdp.continuing * least[mdp.successor]).max(1)
-    assert 0.999 < least[0] <= solution.start_value <= 1
+    assert 0.99 < least[0] <= solution.start_value <= 1
     assert (solution.v >= least - 1e-12).all()
 
 

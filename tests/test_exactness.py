@@ -1,5 +1,6 @@
 """Solutions and metrics against exact rational arithmetic, where float64 alone would fail."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -191,3 +192,18 @@ def test_a_move_between_equally_poor_actions_is_no_drop():
 def test_values_that_overflow_are_refused():
     with pytest.raises(Refusal, match="Scale the rewards down"):
         solve(model([[(1, 1e308, 0)]]), 0.9)
+
+
+@pytest.mark.parametrize("draw_rewards", [wide, far_penalty, large_constant, cancelling])
+def test_totals_and_gains_agree_with_fractions(draw_rewards, seeds=range(2)):
+    """A discount that is 1 to 100 digits gives both as limits."""
+    nearly_one = 1 - Fraction(1, 10**100)
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        mdp = random_model(rng, draw_rewards)
+        even = replace(mdp, probability=np.full_like(mdp.probability, 0.5))
+        episodic = replace(even, terminated=even.terminated | (np.arange(len(mdp.pair)) % 2 == 0))
+        endless = replace(even, terminated=np.zeros_like(mdp.terminated))
+        close(solve(episodic, 1).v, exact_optimum(episodic, nearly_one).max(1), 12)
+        gains = (1 - nearly_one) * exact_optimum(endless, nearly_one).max(1)
+        np.testing.assert_allclose(solve(endless, 1, "average").gains, gains.astype(float), rtol=1e-12, atol=1e-70)

@@ -37,7 +37,7 @@ def _solve(job: Job) -> None:
     caption = f"The first {MOST_STATES} of {len(mdp.live):,} states." * (len(mdp.live) > MOST_STATES)
     console = terminal()
     console.print(printable(" ".join(job.arguments) or job.problem.name), style="bold")
-    print_table(console, Table(rows, caption))  # type: ignore[arg-type]
+    print_table(console, Table(rows, caption))
     if solution.gain is None:
         console.print(f"\nStart value at gamma={job.config.gamma}: {solution.start_value:.12g}")
     else:
