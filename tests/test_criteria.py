@@ -276,6 +276,13 @@ def test_large_models_meet_the_average_reward_equation(name):
     np.testing.assert_allclose(q.max(1) - solution.v, solution.gain, atol=1e-9)
 
 
+def test_restarts_from_very_many_states():
+    """An episode from state x ends after x + 1 steps, and pays 1."""
+    x = np.arange(50_000)
+    mdp = FiniteMDP.from_outcomes((len(x), 1), x, 0, (x - 1).clip(0), 1.0, x == 0, x == 0)
+    assert solve(mdp, 1, "average").gain == pytest.approx(1 / (x + 1).mean(), rel=1e-12)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_errors_leave_out_forbidden_pairs_and_match_their_gradient(case):
     gamma, criterion = CASES[case]

@@ -11,6 +11,7 @@ from fgdqn.theory.chain import MOST_REFINEMENTS, UNDERFLOW, Chain, DiscountedMDP
 from fgdqn.theory.rounding import LARGEST_SHIFT, PROBES, td_shifts, without_ties
 
 PRECISION = 1e-28  # of each state's Bellman equation, relative to the size of its own terms
+LONG_SUM = 1000  # outcomes of one pair, beyond which their sum loses precision in proportion
 
 
 def forbid(mdp: FiniteMDP, by_pair: np.ndarray) -> np.ndarray:
@@ -28,6 +29,7 @@ class Outcomes:
     def __init__(self, mdp: FiniteMDP, gamma: float, pairs: np.ndarray) -> None:
         counts = mdp.offsets[pairs + 1] - mdp.offsets[pairs]
         self.starts = np.cumsum(counts) - counts
+        self._lengths = np.maximum(counts / LONG_SUM, 1)
         self.group = np.repeat(np.arange(len(pairs)), counts)
         rows = np.arange(len(self.group)) + (mdp.offsets[pairs] - self.starts)[self.group]
         self.state, self.successor = (pairs // mdp.actions)[self.group], mdp.successor[rows]
@@ -56,7 +58,11 @@ class Outcomes:
         """A bound on the arithmetic's error in each mean TD error, if `values` are off by at most `errors`."""
         by_state = PRECISION * np.abs(values) + errors
         terms = PRECISION * np.abs(self.reward) + self.next_values(by_state) + by_state[self.state]
-        return np.add.reduceat(self.probability * terms, self.starts) + UNDERFLOW
+        return self.mean_error(terms)
+
+    def mean_error(self, errors: np.ndarray) -> np.ndarray:
+        """A bound on the error in each `mean`, from one for each outcome."""
+        return np.add.reduceat(self.probability * errors, self.starts) * self._lengths + UNDERFLOW
 
 
 class PolicyEvaluation:

@@ -19,7 +19,8 @@ def first_policy(discounted: DiscountedMDP) -> np.ndarray:
 
     from scipy.sparse.csgraph import dijkstra
 
-    best = np.flatnonzero(values == values.max())
+    prizes = np.where(discounted.graph.sum(0) > 0, values, -np.inf)  # a state that no step enters is no goal
+    best = np.flatnonzero(prizes == prizes.max())
     distance = dijkstra(discounted.graph.T, indices=best, unweighted=True, min_only=True)
     distance = np.minimum(distance, len(values))  # finite, also where the best states are out of reach
     return np.where(tied, discounted.next_values(distance), np.inf).argmin(0)

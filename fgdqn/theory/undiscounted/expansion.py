@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from fgdqn.core.double_double import DoubleDouble
-from fgdqn.theory.chain import MOST_REFINEMENTS, UNDERFLOW, worth_correcting
+from fgdqn.theory.chain import MOST_REFINEMENTS, worth_correcting
 from fgdqn.theory.evaluation import PRECISION, Outcomes, forbid
 from fgdqn.theory.rounding import LARGEST_SHIFT, PROBES, by_probability, by_reward, without_ties
 from fgdqn.theory.undiscounted.graphs import repeatable
@@ -108,7 +108,7 @@ class Expansion:
             noise += by_state[order - 1][outcomes.state]
         if order == BIAS:
             noise += PRECISION * np.abs(outcomes.reward)
-        return np.add.reduceat(outcomes.probability * noise, outcomes.starts) + UNDERFLOW
+        return outcomes.mean_error(noise)
 
     def _term(self, order: int) -> np.ndarray:
         """With exactly 0 where it ties with 0."""
