@@ -8,6 +8,7 @@ import check_solver
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.optimize import linprog
 
 from fgdqn.cli.main import main
@@ -179,7 +180,7 @@ def test_the_gains_of_the_three_forests(tmp_path, capsys, line, gain, waits):
     [("FrozenLake-v1", 14 / 17), ("FrozenLake8x8-v1", 1), ("CliffWalking-v1", -13), ("Taxi-v4", 7.93)],
 )
 def test_total_rewards_of_the_toy_problems(env_id, value):
-    mdp = toy_text.model(env_id, gymnasium.make(env_id))
+    mdp = toy_text.model(env_id, gymnasium.make(env_id), heed_masks=False)
     solution = solve(mdp, 1)
     assert solution.start_value == pytest.approx(value, rel=1e-12)
     steps = mdp.dense()[np.arange(mdp.states), solution.policy]
@@ -244,8 +245,20 @@ def test_policies_that_take_ages_do_no_harm(states):
     backwards = np.tile([1.0, 0.0], (states + 1, 1))
     assert GroundTruth(corridor(states, -1, -1), 1).measure(backwards)["start_regret"] > 1e11
     assert locally_optimal(corridor(states, -1, -1), 1, backwards.argmax(1), None) is None
-    with pytest.raises(Refusal, match="more than 1e.12 steps"):
+    with pytest.raises(Refusal, match=r"more than 1e\+12 steps"):
         solve(corridor(states, 1, 1), 1)
+
+
+def test_a_lake_on_which_hugging_the_shore_is_ever_so_slightly_safer():
+    """Value iteration from 0 gives a lower bound, and no chance of success exceeds 1."""
+    mdp = toy_text.model(
+        "lake", gymnasium.make("FrozenLake-v1", desc=generate_random_map(60, 0.93, seed=2)), heed_masks=False
+    )
+    solution, least = solve(mdp, 1), np.zeros(mdp.states)
+    for _ in range(1500):
+        least = mdp.sum_by_pair(mdp.probability * mdp.reward + mdp.continuing * least[mdp.successor]).max(1)
+    assert 0.99 < least[0] <= solution.start_value <= 1
+    assert (solution.v >= least - 1e-12).all()
 
 
 def test_the_gain_of_a_policy_with_two_deep_wells():
@@ -261,6 +274,13 @@ def test_large_models_meet_the_average_reward_equation(name):
     solution = solve(mdp, 1, "average")
     q = mdp.sum_by_pair(mdp.probability * (mdp.reward + solution.v[mdp.successor]))
     np.testing.assert_allclose(q.max(1) - solution.v, solution.gain, atol=1e-9)
+
+
+def test_restarts_from_very_many_states():
+    """An episode from state x ends after x + 1 steps, and pays 1."""
+    x = np.arange(50_000)
+    mdp = FiniteMDP.from_outcomes((len(x), 1), x, 0, (x - 1).clip(0), 1.0, x == 0, x == 0)
+    assert solve(mdp, 1, "average").gain == pytest.approx(1 / (x + 1).mean(), rel=1e-12)
 
 
 @pytest.mark.parametrize("case", CASES)

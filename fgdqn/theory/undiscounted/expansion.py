@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from fgdqn.core.double_double import DoubleDouble
-from fgdqn.theory.chain import MOST_REFINEMENTS, UNDERFLOW, worth_correcting
+from fgdqn.theory.chain import MOST_REFINEMENTS, worth_correcting
 from fgdqn.theory.evaluation import PRECISION, Outcomes, forbid
 from fgdqn.theory.rounding import LARGEST_SHIFT, PROBES, by_probability, by_reward, without_ties
 from fgdqn.theory.undiscounted.graphs import repeatable
@@ -21,6 +21,11 @@ from fgdqn.theory.undiscounted.long_run import LongRunChain, TooSlow, Undiscount
 
 ORDERS = GAIN, BIAS, DELAY = range(3)
 SHIFT_PER_ERROR = LARGEST_SHIFT / PRECISION  # both are shares of the same terms
+
+
+def gaps_of(advantages: np.ndarray) -> np.ndarray:
+    """From those of the optimal policy, where one above 0 is negligible and counts as a tie."""
+    return np.where(advantages < 0, -advantages, 0)
 
 
 class Expansion:
@@ -103,7 +108,7 @@ class Expansion:
             noise += by_state[order - 1][outcomes.state]
         if order == BIAS:
             noise += PRECISION * np.abs(outcomes.reward)
-        return np.add.reduceat(outcomes.probability * noise, outcomes.starts) + UNDERFLOW
+        return outcomes.mean_error(noise)
 
     def _term(self, order: int) -> np.ndarray:
         """With exactly 0 where it ties with 0."""
