@@ -25,6 +25,34 @@ def forest_run(seed, steps=1000, status="finished", level=1.0, **finals):
     return run | {"policy": list(OPTIMAL), "optimal_policy": list(OPTIMAL), "rows": rows}
 
 
+def run_with_gap(seed, gap, status="finished", steps=100):
+    """A run whose gap falls from 1 to `gap` by step 20, where random play loses 50. None stands for infinity."""
+    rows = []
+    for step in range(0, steps + 1, 10):
+        now = 1 if step < 20 else gap
+        regret = None if now is None else 50 * now
+        rows.append({"seed": seed, "step": step, "gap": now, "start_regret": regret, "hamming": int(now != 0)})
+    return _run_of(rows, status)
+
+
+def run_without_model(seed, status="finished", **finals):
+    """Each final value holds throughout, but that of random play is not logged."""
+    logged = {name: value for name, value in finals.items() if not name.startswith("random")}
+    run = _run_of([{"seed": seed, "step": step, "loss": 1 + step, **logged} for step in (0, 50, 100)], status)
+    return run | {"metrics": run["metrics"] | finals}
+
+
+def _run_of(rows, status):
+    metrics = dict(rows[-1])
+    return {
+        "seed": metrics.pop("seed"),
+        "status": status,
+        "steps": metrics.pop("step"),
+        "metrics": metrics,
+        "rows": rows,
+    }
+
+
 def write_job(folder, runs, overrides=(), episodes=None, **summary):
     """Overrides are applied to a small config in which the target period and the mean follow from the agent."""
     typed = dict(override.split("=", 1) for override in overrides)

@@ -1,10 +1,9 @@
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from synthetic_runs import forest_run, write_job, write_sweep
+from synthetic_runs import forest_run, run_with_gap, run_without_model, write_job, write_sweep
 
 from fgdqn.cli.display import show_results
 
@@ -46,7 +45,9 @@ def test_one_setting_shows_intervals_policies_and_warnings(tmp_path, show):
 
 def test_a_narrow_interval_gets_the_digits_that_show_it(tmp_path, show, drawn):
     runs = [forest_run(seed, q_max=value) for seed, value in enumerate([10.999, 11, 11.001])]
-    assert "q_max 11 [10.998, 11.002] 10.999 to 11.001" in show([write_job(tmp_path / "job", runs)])
+    lines = show([write_job(tmp_path / "job", runs)])
+    assert "q_max 11 [10.998, 11.002] 10.999 to 11.001" in lines
+    assert "q_max is the largest absolute value of Q." in lines
 
 
 def test_of_many_states_the_wrong_ones_come_first(tmp_path, show, drawn):
@@ -93,21 +94,39 @@ def test_a_large_sweep_shows_its_best_settings(tmp_path, show, drawn):
     assert len(rows) == 40 and rows[0].startswith("77 ")
 
 
-def test_the_mean_curve_leaves_out_unfinished_seeds_but_draws_them(tmp_path, show, drawn):
-    runs = [forest_run(0), forest_run(1), forest_run(2, 500, "interrupted", level=50)]
-    show([write_job(tmp_path / "job", runs)])
-    axes = drawn[0].axes[0]
-    expected = np.mean([[row["value_error"] for row in run["rows"]] for run in runs[:2]], axis=0)
-    assert axes.lines[0].get_ydata() == pytest.approx(expected)
-    assert [segment[-1, 0] for segment in axes.collections[0].get_segments()] == [1000, 1000, 500]
+def test_a_good_result_is_called_good_and_a_poor_one_points_to_diagnose(tmp_path, show, drawn):
+    near, lost = (
+        " ".join(show([write_job(tmp_path / name, [run_with_gap(0, gap), run_with_gap(1, gap)])]))
+        for name, gap in (("near", 0.002), ("all lost", 1))
+    )
+    assert "earns 0.1 less than the optimum on average, which is 0.2% of what random play loses" in near
+    assert "2 near optimal" in near and "trapped" not in near and "diagnose" not in near
+    assert "2 trapped" in lost and "no better than random play" in lost
+    assert f"fgdqn diagnose '{tmp_path / 'all lost'}'" in lost
 
 
-def test_training_returns_are_drawn_by_episode(tmp_path, show, drawn):
-    episodes = [{"seed": 0, "episode": n, "step": 10 * n, "return": n} for n in range(1, 41)]
-    show([write_job(tmp_path / "job", [forest_run(0)], episodes=episodes)])
-    axes = drawn[0].axes[0]
-    assert axes.get_xlabel() == "episode"
-    assert axes.lines[0].get_xydata()[[0, 2, -1]].tolist() == [[1, 1], [3, 2], [40, 30.5]]
+def test_a_sweep_names_its_best_and_its_poor_settings_and_scores_them_over_problems(tmp_path, show, drawn):
+    gaps = {"agent=fg gamma=0.8": 0, "agent=dqn gamma=0.8": 0.01, "agent=fg gamma=0.9": 0.5, "agent=dqn gamma=0.9": 0}
+    folders = write_sweep(tmp_path / "sweep", [(words.split(), [run_with_gap(0, gap)]) for words, gap in gaps.items()])
+    lines = show(folders)
+    assert lines.index("DQN 2 0.995") + 1 == lines.index("FG-DQN 2 0.75")
+    assert "Best: gamma=0.9 agent=dqn. The greedy policy is optimal." in lines
+    assert "1 of 4 settings did poorly: gamma=0.9 agent=fg." in lines
+    assert f"Find out why: fgdqn diagnose {folders[2]}" in lines
+
+
+def test_problems_of_different_kinds_each_get_a_column(tmp_path, show, drawn):
+    exact = [run_with_gap(seed, seed / 7) for seed in range(3)]
+    played = [run_without_model(seed, eval_return=1000 * seed, solved_episode=None) for seed in range(3)]
+    lines = show(write_sweep(tmp_path / "sweep", [([], exact), (["env=cartpole"], played)]))
+    assert any(line.startswith("env gap eval_return") for line in lines)
+
+
+def test_the_title_has_a_files_name_and_no_gamma_for_the_average_criterion(tmp_path, show, drawn):
+    overrides = ["env=mdp", "env.path=/far/away/m.csv", "criterion=average", "gamma=1"]
+    lines = show([write_job(tmp_path / "job", [forest_run(0)], overrides)])
+    assert lines[1] == "agent=fg env=mdp env.path=m.csv criterion=average: 1 seed, 1,000 steps"
+    assert not any(line.startswith("loss") for line in lines)
 
 
 def test_names_are_not_markup_mathtext_or_terminal_codes(tmp_path, show):

@@ -1,11 +1,15 @@
 import csv
+import re
 from html.parser import HTMLParser
 
 import pytest
-from synthetic_runs import forest_run, write_job, write_sweep
+from PIL import Image
+from synthetic_runs import forest_run, run_with_gap, run_without_model, write_job, write_sweep
 
+import fgdqn
 from fgdqn.cli.report import main
 from fgdqn.core.errors import Refusal
+from fgdqn.results.metrics import best_first, estimate
 from fgdqn.results.pairs import differences_table
 from fgdqn.results.questions import answers, outcome
 from fgdqn.results.report import write_report
@@ -155,3 +159,94 @@ def test_the_three_questions_and_the_labels(tmp_path):
         "ended better": (4, 7),
         "ended no worse": (5, 7),
     }
+
+
+def latex_rows(out, name="final"):
+    lines = (out / "tables" / f"{name}.tex").read_text().splitlines()
+    rows = [line.removesuffix(r" \tabularnewline") for line in lines if line.startswith(r"\raggedright")]
+    return [row.replace(r"\raggedright ", "").split(" & ") for row in rows]
+
+
+def test_the_latex_table_has_few_columns_in_words_and_fits_an_articles_line(tmp_path):
+    long_name = "a_rule_of_ones_own_with_a_very_long_name_indeed"
+    for agent in "fg", long_name:
+        runs = [forest_run(seed, 0, gap=seed / 7, hamming=seed, value_error=1e9 * seed, loss=1) for seed in range(3)]
+        write_job(tmp_path / "runs" / agent, runs, [f"agent={agent}"])
+    write_report([tmp_path / "runs"], tmp_path)
+    headings, _, fg = latex_rows(tmp_path)
+    assert headings[:3] == ["Method", "Seeds", r"Gap to optimal $\downarrow$"] and len(headings) == 5
+    assert fg[:2] == ["FG-DQN", "3"] and fg[2].startswith("0.143")
+    first_line = (tmp_path / "tables" / "final.tex").read_text().splitlines()[0]
+    points = 10 * sum(map(float, re.findall(r"p{([\d.]+)em}", first_line))) + 4 * 12
+    assert 300 < points <= 345
+    assert "loss" in read_table(tmp_path, "final")[0]
+
+
+def test_metrics_labels_and_size_are_chosen_alike_from_the_command_and_from_python(tmp_path):
+    runs = write_job(tmp_path / "job", [forest_run(0, 20, loss=7)])
+    labels = {"fg": r"$\ours$ <b>", "loss": "TD & error"}
+    words = [word for pair in labels.items() for word in ("--label", *pair)]
+    assert main([str(runs), "--out", str(tmp_path / "a"), "--metrics", "loss", "--size", "3x2.5", *words]) == 0
+    page = Page(fgdqn.report(runs, out=tmp_path / "b", metrics=["loss"], labels=labels, size=(3, 2.5)))
+    assert labels["fg"] in page.text and "b" not in page.tags
+    for out in tmp_path / "a", tmp_path / "b":
+        headings, row = latex_rows(out)
+        assert headings == ["Method", "Seeds", r"TD \& error"]
+        assert row == [r"\$\textbackslash{}ours\$ \textless{}b\textgreater{}", "1", "7"]
+        picture = Image.open(out / "figures" / "curves-1.png")
+        assert [side / picture.info["dpi"][0] for side in picture.size] == pytest.approx([3, 2.5], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("choice", "mend"),
+    [
+        ({"metrics": ["regrets"]}, "Did you mean regret?"),
+        ({"metrics": "eval_return"}, "Choose from .*value_error"),
+        ({"labels": {"fgg": "Ours"}}, "Did you mean fg?"),
+        ({"labels": ["Ours"]}, "dictionary"),
+        ({"size": "wide"}, "3.25x4"),
+        ({"size": (800, 600)}, "inches"),
+        ({"size": float("nan")}, "inches"),
+        ({"size": (3, 2)}, "or more, or choose fewer metrics"),
+    ],
+)
+def test_a_wrong_choice_is_refused_with_its_mend_and_the_earlier_report_stays(tmp_path, choice, mend):
+    job = write_job(tmp_path / "job", [forest_run(0, 20)])
+    earlier = [tmp_path / "report.html", tmp_path / "tables" / "final.csv"]
+    (tmp_path / "tables").mkdir()
+    for path in earlier:
+        path.write_text("earlier")
+    with pytest.raises(Refusal, match=mend):
+        fgdqn.report(job, out=tmp_path, **choice)
+    assert [path.read_text() for path in earlier] == ["earlier"] * 2
+
+
+def test_several_problems_get_a_score_in_the_terminal_the_page_a_table_and_a_figure(tmp_path, capsys):
+    with_model = [run_with_gap(0, 0.2), run_with_gap(1, 0.4)]
+    without = [run_without_model(seed, eval_return=total, random_return=0) for seed, total in enumerate([10, 70])]
+    write_job(tmp_path / "runs" / "a", with_model)
+    write_job(tmp_path / "runs" / "b", without, ["env=cartpole"], problem={"solved_return": 100})
+    assert main([str(tmp_path / "runs"), "--out", str(tmp_path), "--metrics", "gap"]) == 0
+    assert float(read_table(tmp_path, "overall")[0]["IQM score"]) == pytest.approx(0.65)  # of 0.1, 0.6, 0.7 and 0.8
+    page = Page(tmp_path / "report.html")
+    for text in capsys.readouterr().out, page.text:
+        assert "0.65" in text and "the goal of 100 on CartPole v0" in " ".join(text.split())
+    assert "figures/overall.pdf" in page.addresses and (tmp_path / "figures" / "overall.pdf").exists()
+    assert latex_rows(tmp_path, "final-2")[0][2] == r"Greedy return $\uparrow$"
+
+
+def test_a_policy_that_never_finishes_leaves_no_mean_to_flatter_it(tmp_path):
+    jobs = [(["agent=fg"], [0, 0, None]), (["agent=dqn"], [0.1, 0.2, 0.3])]
+    write_sweep(tmp_path, [(words, [run_with_gap(*each) for each in enumerate(gaps)]) for words, gaps in jobs])
+    results = load_results([tmp_path])
+    fg, dqn = results.settings
+    assert estimate(fg, "gap") == estimate(fg, "start_regret") == "infinite in 1 of 3"
+    assert differences_table(results).rows[0]["gap"] == "infinite"
+    assert best_first([fg, dqn]) == [dqn, fg]
+    assert answers(fg)["ended no worse"].count == 2
+
+
+def test_the_criterion_tells_problems_apart_and_older_runs_are_discounted(tmp_path):
+    found = pairs(tmp_path, ["agent=fg", "agent=dqn criterion=discounted", "agent=dqn criterion=average gamma=1"])
+    ((where, *agents),) = found
+    assert "criterion=discounted" in where and agents == ["agent=fg", "agent=dqn"]

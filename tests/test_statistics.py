@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fgdqn.results.statistics import mean_band, mean_interval, paired_difference, share
+from fgdqn.results.statistics import (
+    interquartile_mean,
+    mean_band,
+    mean_interval,
+    paired_difference,
+    positive_band,
+    share,
+)
 
 # A distribution, its mean, and the least coverage accepted from ten seeds.
 DISTRIBUTIONS = {
@@ -75,3 +82,39 @@ def test_rounding_error_is_not_a_difference():
 
 def test_a_large_shared_part_hides_no_difference():
     assert paired_difference([1e10 + 1, 1e10 + 3], [1e10, 1e10]).value == 2
+
+
+@pytest.mark.parametrize(("problems", "seeds"), [(2, 1), (3, 1), (2, 3), (3, 10), (4, 5)])
+def test_the_interquartile_mean_is_scipys_trimmed_mean(problems, seeds):
+    scores = np.random.default_rng(2).exponential(size=(problems, seeds))
+    assert interquartile_mean(list(scores)).value == pytest.approx(stats.trim_mean(scores.ravel(), 0.25))
+
+
+def test_a_problem_with_more_seeds_weighs_no_more():
+    few, many = np.array([0.0, 0.3]), np.array([0.2, 0.5, 0.6, 0.7, 0.9, 1.0])
+    assert interquartile_mean([few, many]).value == pytest.approx(stats.trim_mean([*few, *few, *few, *many], 0.25))
+
+
+def test_differences_between_problems_do_not_widen_the_interval():
+    noise = np.random.default_rng(3).normal(0, 0.01, (4, 10))
+    result = interquartile_mean([level + each for level, each in enumerate(noise)])
+    assert 1.48 < result.low < result.high < 1.52
+
+
+@pytest.mark.parametrize("seeds", [3, 10])
+def test_the_interquartile_mean_is_covered_about_95_times_in_100(seeds):
+    random = np.random.default_rng(4)
+
+    def draw(size):
+        return [random.normal(0.6, 0.2, size), 1 - random.exponential(0.2, size), random.random(size)]
+
+    truth = stats.trim_mean(np.concatenate(draw(100_000)), 0.25)
+    results = [interquartile_mean(draw(seeds)) for _ in range(400)]
+    assert 0.915 <= np.mean([result.low <= truth <= result.high for result in results]) <= 0.98
+
+
+def test_a_band_for_a_logarithmic_axis_stays_above_zero_and_covers_the_mean():
+    values = np.random.default_rng(5).exponential(size=(10, 20_000))
+    _, low, high = positive_band(values)
+    assert mean_band(values)[1].min() < 0 and (low > values.mean(axis=0) / 10).all()
+    assert 0.9 <= np.mean((low <= 1) & (high >= 1)) <= 0.975

@@ -12,9 +12,12 @@ from matplotlib.lines import Line2D
 
 from fgdqn.claims.experiment import Experiment
 from fgdqn.claims.rules import Runs, Side
-from fgdqn.results.curves import COLOURS, GREY, RETURNS, STYLE, curve_names, draw_panel
+from fgdqn.metrics.catalog import describe
 from fgdqn.results.labels import printable
+from fgdqn.results.panels import draw_panel
 from fgdqn.results.questions import OUTCOMES, outcome
+from fgdqn.results.series import BY_EPISODE, curve_names
+from fgdqn.results.style import COLOURS, GREY, STYLE, Pen
 
 Colours = Mapping[Side, str]
 
@@ -54,11 +57,12 @@ def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path, overrides
 def _curves(axes: Axes, runs: Runs, colours: Colours, name: str) -> None:
     settings = [runs[side] for side in colours]
     if name in curve_names(settings):
-        draw_panel(axes, name, settings, dict(zip(settings, colours.values(), strict=True)))
+        draw_panel(axes, name, settings, {runs[side]: Pen(colour, "-") for side, colour in colours.items()})
+        axes.set_title(describe(name).label)
 
 
 def _mean_run(axes: Axes, runs: Runs, colours: Colours) -> None:
-    _curves(axes, runs, colours, RETURNS)
+    _curves(axes, runs, colours, BY_EPISODE)
     axes.set_xlim(0, min(EPISODES, axes.get_xlim()[1]))
 
 
@@ -72,7 +76,7 @@ def _typical_run(axes: Axes, runs: Runs, colours: Colours) -> None:
             moving = np.convolve(returns, np.ones(WINDOW))[: len(returns)] / episodes.clip(max=WINDOW)
             axes.plot(episodes, returns, ".", color=colour, ms=2, mew=0, alpha=0.5)
             axes.plot(episodes, moving, color=colour, lw=1.6, zorder=3)
-    axes.set(title=f"the median seed's returns, and their mean of {WINDOW}", xlabel="episode")
+    axes.set(title=f"The median seed's returns, and their mean of {WINDOW}", xlabel="Episode")
 
 
 def _divergence(axes: Axes, runs: Runs, colours: Colours) -> None:
@@ -81,7 +85,7 @@ def _divergence(axes: Axes, runs: Runs, colours: Colours) -> None:
         for seed in runs[side].seeds:
             marker = "x" * (seed.run.status == "diverged")
             axes.plot(*seed.curve("value_error"), color=colour, lw=0.8, marker=marker, markevery=[-1])
-    axes.set(title="value_error", xlabel="step", yscale="log")
+    axes.set(title=describe("value_error").label, xlabel="Step", yscale="log")
     axes.locator_params("x", nbins=4)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
@@ -94,7 +98,7 @@ def _outcomes(axes: Axes, runs: Runs, colours: Colours) -> None:
         places = np.arange(len(OUTCOMES)) - 0.4 + width * (index + 0.5)
         axes.bar_label(axes.bar(places, [counts[label] for label in OUTCOMES], width, color=colour), size=6)
     axes.margins(y=0.1)
-    axes.set(title="seeds by how they ended", xticks=range(len(OUTCOMES)), xticklabels=OUTCOMES)
+    axes.set(title="Seeds by how they ended", xticks=range(len(OUTCOMES)), xticklabels=OUTCOMES)
 
 
 def _first_against_last(axes: Axes, runs: Runs, colours: Colours) -> None:
@@ -102,7 +106,7 @@ def _first_against_last(axes: Axes, runs: Runs, colours: Colours) -> None:
         regrets = [seed.curve("start_regret")[1][[0, -1]] for seed in runs[side].having("finished")]
         axes.plot(*np.reshape(regrets, (-1, 2)).T, "o", color=colour, ms=2.5, mew=0, alpha=0.7)
     axes.axline((0, 0), slope=1, color=GREY, lw=1, zorder=0)
-    axes.set(title="above the line, learning made it worse", xlabel="first regret", ylabel="last regret")
+    axes.set(title="Above the line, learning made it worse", xlabel="First regret", ylabel="Last regret")
 
 
 SPECIAL: dict[str, Callable[[Axes, Runs, Colours], None]] = {

@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from importlib import import_module
 from itertools import zip_longest
 from pathlib import Path
@@ -17,17 +18,22 @@ from rich.text import Text
 from fgdqn.core.errors import Refusal
 from fgdqn.metrics.catalog import METRICS
 from fgdqn.results.labels import PROBLEM_NAME, label, printable
-from fgdqn.results.metrics import best_first, estimate, final_names
-from fgdqn.results.questions import OUTCOMES, outcome
+from fgdqn.results.metrics import MINOR, best_first, estimate, final_names, headline_names
+from fgdqn.results.names import Names
+from fgdqn.results.overall import overall, overall_table
+from fgdqn.results.questions import ENDINGS, ending
 from fgdqn.results.settings import Results, Setting
 from fgdqn.results.statistics import Estimate, Share
 from fgdqn.results.tables import Cell, Row, Table, cell_parts, final_table, number, policy_table
-from fgdqn.store.load import load_job
+from fgdqn.results.verdict import is_poor, judge
+from fgdqn.store.load import StoredJob, load_job
 
 MOST_SETTINGS = 40
 MOST_STATES = 16
 MOST_NOTES = 8
 MOST_PROBLEMS = 6
+MOST_POOR = 3  # settings that are named as poor
+Q_MAX = "q_max is the largest absolute value of Q."
 KEYS_SHARE = 0.6  # of the terminal's width, for the columns that name a setting
 EPISODE_BYTES = 8_000_000  # plenty for a picture, and memory stays flat however long the run
 
@@ -55,34 +61,77 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
         except Refusal as refusal:
             unread.append(str(refusal))
     results = Results(jobs, unread)
+    names = Names(results)
     if len(results.settings) == 1:
-        _show_setting(console, results.settings[0])
+        _show_setting(console, names, results.settings[0])
     elif results.settings:
-        _show_sweep(console, results)
+        _show_sweep(console, names)
+        show_overall(console, names)
     for message in unread[:MOST_NOTES]:
         console.print(printable(message), style="yellow", soft_wrap=True)
+    _show_verdicts(console, names)
 
     from fgdqn.results.curves import draw_curves
 
     problems = results.problems[:MOST_PROBLEMS]
-    if draw_curves(results, problems, [picture], most_panels=4, columns=2 if len(problems) == 1 else 4):
+    if draw_curves(results, problems, picture):
         part = f" (the first {len(problems)} problems)" if len(results.problems) > len(problems) else ""
         console.print(f"Learning curves{part}: {printable(picture)}", soft_wrap=True)
     if len(results.settings) > 1:
-        sweep = Path(os.path.commonpath([job.folder.absolute() for job in jobs]))
-        sweep = sweep.relative_to(Path.cwd()) if sweep.is_relative_to(Path.cwd()) else sweep
-        console.print(f"Full comparison: fgdqn report {printable(shlex.quote(str(sweep)))}", soft_wrap=True)
+        console.print(f"Full comparison: fgdqn report {_folder_above(jobs)}", soft_wrap=True)
 
 
-def _show_setting(console: Console, setting: Setting) -> None:
+def show_overall(console: Console, names: Names) -> None:
+    """Each method's score over several problems, where there is one."""
+    table = overall_table(overall(names.results), names)
+    if table.rows:
+        print_table(console, Table(table.rows[:MOST_SETTINGS], table.caption))
+        console.print()
+
+
+def _show_verdicts(console: Console, names: Names) -> None:
+    """How good the result is, or the best on each of a few problems, and where to go if one is poor."""
+    results = names.results
+    if len(results.problems) <= MOST_PROBLEMS:
+        for group in results.problems:
+            best = best_first(group)[0]
+            whose = f"{'Best: ' * (len(group) > 1)}{_typed(names, best)}. " if len(results.settings) > 1 else ""
+            if text := judge(best).text:
+                console.print(whose + text, style="bold")
+    poor = [setting for setting in results.settings if is_poor(setting)]
+    if poor and len(results.settings) > 1:
+        which = f": {'; '.join(_typed(names, setting) for setting in poor)}" if len(poor) <= MOST_POOR else ""
+        console.print(f"{len(poor):,} of {len(results.settings):,} settings did poorly{which}.")
+    if poor:
+        folder = _folder_above(job for setting in poor for job in setting.jobs)
+        console.print(f"Find out why: fgdqn diagnose {folder}", soft_wrap=True)
+
+
+def _typed(names: Names, setting: Setting, keys: Iterable[str] | None = None) -> str:
+    """A setting as the user would type it, but with short paths."""
+    return printable(label(names.shortened(setting.config), names.results.keys if keys is None else keys))
+
+
+def _folder_above(jobs: Iterable[StoredJob]) -> str:
+    """As a word of a command."""
+    folder = Path(os.path.commonpath([job.folder.absolute() for job in jobs]))
+    return printable(shlex.quote(str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)))
+
+
+def _shown_metrics(settings: list[Setting]) -> list[str]:
+    return [name for name in final_names(settings) if name not in MINOR]
+
+
+def _show_setting(console: Console, names: Names, setting: Setting) -> None:
     seeds = len(setting.seeds)
-    title = f"{label(setting.config, ['agent', *PROBLEM_NAME, 'gamma'])}: {seeds:,} seed{'s' * (seeds != 1)}"
+    keys = ["agent", *PROBLEM_NAME, "gamma" if "gamma" in setting.config else "criterion"]
+    title = f"{_typed(names, setting, keys)}: {seeds:,} seed{'s' * (seeds != 1)}"
     if setting.counted:
         title += f", {max(seed.run.steps for seed in setting.counted):,} steps"
     console.print(f"\n{printable(title)}{' (biased)' * setting.biased}", style="bold")
 
     rows = []
-    for name in final_names([setting]):
+    for name in _shown_metrics([setting]):
         cell = estimate(setting, name)
         if cell is None:
             continue
@@ -94,12 +143,12 @@ def _show_setting(console: Console, setting: Setting) -> None:
         else:
             row |= {"over seeds": value, "95% interval": interval, "range": _range(setting, name, cell)}
         rows.append(row)
-    print_table(console, Table(rows))
+    print_table(console, Table(rows, Q_MAX if seeds > 1 and any(row["metric"] == "q_max" for row in rows) else ""))
     if policies := policy_table(setting, MOST_STATES):
         print_table(console, policies)
-    ends = Counter(map(outcome, setting.seeds))
-    if ends["trapped"] or ends["oscillating"]:
-        tally = ", ".join(f"{ends[name]:,} {name}" for name in OUTCOMES if ends[name])
+    ends = Counter(map(ending, setting.seeds))
+    if ends["oscillating"] or (seeds > 1 and (ends["trapped"] or ends["near optimal"])):
+        tally = ", ".join(f"{ends[name]:,} {name}" for name in ENDINGS if ends[name])
         console.print(f"Over the last quarter of the run: {tally}.")
     _print_notes(console, setting.caveats())
 
@@ -112,7 +161,8 @@ def _range(setting: Setting, name: str, cell: Cell) -> str:
     return f"{number(least, most - least)} to {number(most, most - least)}"
 
 
-def _show_sweep(console: Console, results: Results) -> None:
+def _show_sweep(console: Console, names: Names) -> None:
+    results = names.results
     shown, caption = results.settings, "Means and shares of seeds, with 95% intervals."
     if len(shown) > MOST_SETTINGS:
         by_rank = [each for rank in zip_longest(*map(best_first, results.problems)) for each in rank if each]
@@ -120,30 +170,38 @@ def _show_sweep(console: Console, results: Results) -> None:
         shown = [setting for group in results.problems for setting in best_first(group) if setting in kept]
         caption += f" Shown: {len(shown)} settings, the best on their problems."
     table = final_table(results, shown)
-    columns, metrics = table.columns, final_names(shown)
+    metrics = _shown_metrics(shown)
+    leading = {name for group in results.problems for name in headline_names(group)[:1]}
+    if len(leading) > 1:  # problems of different kinds: each gets its first metric before any gets a second
+        metrics.sort(key=lambda name: name not in leading)
+    columns = [name for name in table.columns if name not in {*MINOR, *metrics}] + metrics
 
     title = f"{len(results.settings):,} settings"
     if len(counts := {len(setting.seeds) for setting in results.settings}) == 1:
         title += f", {max(counts):,} seed{'s' * (counts != {1})} each"
         columns.remove("seeds")
-    shared = label(shown[0].config, [key for key in ("agent", *PROBLEM_NAME) if key not in results.keys])
-    console.print(f"\n{printable(shared)}{': ' * bool(shared)}{title}", style="bold")
+    shared = _typed(names, shown[0], [key for key in ("agent", *PROBLEM_NAME) if key not in results.keys])
+    console.print(f"\n{shared}{': ' * bool(shared)}{title}", style="bold")
 
-    rows = table.rows
+    rows = [
+        row | {key: names.shortened(setting.config).get(key) for key in results.keys}
+        for setting, row in zip(shown, table.rows, strict=True)
+    ]
     widths = {name: max(cell_len(name), *(len(_cell(row[name])) for row in rows)) + 2 for name in columns}
     if sum(widths[key] for key in results.keys) > KEYS_SHARE * console.width:  # one column, which wraps
         rest = [name for name in columns if name not in results.keys]
-        rows = [{"setting": results.label(setting)} | row for setting, row in zip(shown, rows, strict=True)]
+        rows = [{"setting": _typed(names, setting)} | row for setting, row in zip(shown, rows, strict=True)]
         columns, widths["setting"] = ["setting", *rest], console.width // 2
     # Metrics come last, the most telling first: drop them from the end until none has to wrap.
     while sum(widths[name] for name in columns) - 2 > console.width and set(metrics[1:]) & set(columns):
         columns.pop()
+    caption += f" {Q_MAX}" * ("q_max" in columns)
     print_table(console, Table([{name: row[name] for name in columns} for row in rows], caption))
 
     concerned = [(setting, caveat) for setting in results.settings for caveat in setting.caveats()]
     repeats = Counter(caveat for _, caveat in concerned)
     notes = [
-        f"{results.label(setting) if repeats[caveat] == 1 else f'{repeats[caveat]:,} settings'}: {caveat}"
+        f"{_typed(names, setting) if repeats[caveat] == 1 else f'{repeats[caveat]:,} settings'}: {caveat}"
         for setting, caveat in concerned
     ]
     diverged = sum(len(setting.having("diverged")) for setting in results.settings)

@@ -1,4 +1,4 @@
-"""`fgdqn report DIR... [--out DIR]`"""
+"""`fgdqn report DIR... [--out DIR] [--metrics NAMES] [--label NAME TEXT] [--size INCHES]`"""
 
 import argparse
 import sys
@@ -14,6 +14,16 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("folders", metavar="DIR", type=Path, nargs="+", help="a run, a sweep, or any folder above them")
     parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: a new folder in outputs/)")
+    parser.add_argument("--metrics", metavar="NAMES", help="what to show and draw, such as gap,value_error")
+    parser.add_argument(
+        "--label",
+        metavar=("NAME", "TEXT"),
+        nargs=2,
+        action="append",
+        default=[],
+        help="what to call an agent, problem, key or metric, such as --label fg Ours; can be repeated",
+    )
+    parser.add_argument("--size", metavar="INCHES", help="a figure's width, or width and height: 3.25 or 3.25x4")
     arguments = parser.parse_intermixed_args(argv)
 
     from fgdqn.results.settings import load_results
@@ -22,9 +32,13 @@ def main(argv: list[str]) -> int:
     for message in results.unread:
         print(f"Left out: {printable(message)}", file=sys.stderr)
 
+    from fgdqn.cli.display import show_overall, terminal
+    from fgdqn.results.options import choose
     from fgdqn.results.report import render_report
 
-    page = render_report(results, arguments.out or new_folder("report"))
+    options = choose(results, arguments.metrics, dict(arguments.label), arguments.size)
+    page = render_report(results, arguments.out or new_folder("report"), options=options)
+    show_overall(terminal(), options.names)
     seeds = [seed for setting in results.settings for seed in setting.seeds]
     counts = {"Settings": len(results.settings), "runs": len(seeds)}
     for status, word in (("diverged", "diverged"), ("interrupted", "unfinished")):

@@ -12,6 +12,7 @@ Choices = dict[str, Value]
 BOOKKEEPING = {"seed", "seeds", "checkpoint_seconds", "tensorboard"}
 VERSION = "env.version"  # no key of the config: reports add it where one name stands for several problems
 PROBLEM_NAME = ("env", "env.id", "env.path", VERSION)
+ALWAYS_TOLD = ("agent", "criterion", VERSION)  # where they vary, even if other keys tell the settings apart
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> Choices:
@@ -30,9 +31,17 @@ def flatten(config: dict[str, Any], prefix: str = "") -> Choices:
     return flat
 
 
+def choices_of(stored: dict[str, Any]) -> Choices:
+    """A stored config as results tell it from others."""
+    choices = flatten(stored)
+    if choices.setdefault("criterion", "discounted") == "average":  # older runs lack the key
+        choices.pop("gamma", None)
+    return choices
+
+
 def defines_problem(key: str) -> bool:
     """Whether changing the key changes Q*, so that results on its two sides do not compare."""
-    return key.partition(".")[0] in ("env", "gamma")
+    return key.partition(".")[0] in ("env", "criterion", "gamma")
 
 
 def problem_of(config: Choices) -> frozenset[tuple[str, Value]]:
@@ -61,7 +70,7 @@ def telling_keys(configs: Sequence[Choices], typed: list[str]) -> list[str]:
     groups = 1
     for key in sorted(varying_keys(configs), key=precedence):
         finer = len({tuple(config.get(each) for each in [*chosen, key]) for config in configs})
-        if finer > groups or key in ("agent", VERSION) or (key in typed and _differs_among_rivals(key, configs)):
+        if finer > groups or key in ALWAYS_TOLD or (key in typed and _differs_among_rivals(key, configs)):
             chosen.append(key)
             groups = finer
     return chosen

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,14 @@ UNSHOWN = {"step", "theta_0", "theta_1", "policy_changes", "value_drop", "locall
 # Shares of seeds, with the final value that decides each.
 SHARES = {"optimal": "hamming", "solved": "solved_episode"}
 CUT_OFF_NAMES = {"eval_capped_return", "eval_cut_off"}  # they add nothing to eval_return where every episode ended
+# Kept in the files, and shown only on request: one batch's loss is noise, and random play is no result of learning.
+MINOR = {"loss", "random_return", "random_mean_reward"}
+# What a short table shows: the first of these that a problem has.
+HEADLINES = (
+    *("gap", "optimal", "eval_return", "eval_capped_return", "mean_reward", "gain", "value_estimate", "logged_value"),
+    *("start_regret", "value_error", "solved"),
+)
+MOST_HEADLINES = 3
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -27,6 +36,14 @@ def final_names(settings: Sequence[Setting]) -> list[str]:
     if not any(seeds_cut_off(setting) for setting in settings):
         names -= CUT_OFF_NAMES
     return in_order(names | {name for name, source in SHARES.items() if source in names})
+
+
+def headline_names(settings: Sequence[Setting]) -> list[str]:
+    """The few final values that say most about one problem's settings."""
+    names = final_names(settings)
+    if all("gap" in setting.metric_names for setting in settings):  # it is the same regret in other units
+        names = [name for name in names if name != "start_regret"]
+    return [name for name in HEADLINES if name in names][:MOST_HEADLINES]
 
 
 def seeds_cut_off(setting: Setting) -> int:
@@ -49,21 +66,42 @@ def estimate(setting: Setting, name: str) -> Estimate | int | str | None:
     if name == "solved_episode":
         median = np.median([seed.final(name) if succeeded(seed, "solved") else math.inf for seed in seeds])
         return math.ceil(median) if math.isfinite(median) else "not solved"
-    if name == "eval_return" and (cut_off := seeds_cut_off(setting)):  # a mean of the other seeds could flatter
-        return "cut off" if cut_off == len(setting.counted) else f"cut off in {cut_off} of {len(setting.counted)}"
+    if (lack := no_mean(setting, name)) is not None:
+        return lack
     metric = describe(name)
     result = mean_interval(setting.finals(name), metric.least, metric.most)
+    if name == "value_estimate":  # seeds share their log, so their spread says little of the estimate's error
+        low, high = (mean_interval(setting.finals(end)).value for end in ("value_low", "value_high"))
+        result = replace(result, low=low, high=high)
     return result if result.seeds else None
 
 
+def no_mean(setting: Setting, name: str) -> str | None:
+    """Why a final value has no mean, if so. A mean of the other seeds would flatter."""
+    cut_off = seeds_cut_off(setting) if name == "eval_return" else 0
+    infinite = int(np.isinf(setting.finals(name)).sum())
+    for reason, count in (("cut off", cut_off), ("infinite", infinite)):
+        if count:
+            return reason if count == len(setting.counted) else f"{reason} in {count} of {len(setting.counted)}"
+    return None
+
+
+def final_returns(setting: Setting) -> np.ndarray:
+    """Each counted seed's greedy return, or what it earned until it was cut off."""
+    return np.fmax(setting.finals("eval_return"), setting.finals("eval_capped_return"))
+
+
 def best_first(settings: Sequence[Setting]) -> list[Setting]:
-    """One problem's settings: by share of diverged seeds, then regret, value error and return."""
+    """One problem's settings: by share of diverged seeds, then gap, regret, value error and what they earn."""
+    errors = ["gain_regret", "regret", "value_error"]
+    if all("gap" in setting.metric_names for setting in settings if setting.counted):  # older runs lack it
+        errors.insert(0, "gap")
 
     def badness(setting: Setting) -> list[float]:
         if not setting.counted:
             return [math.inf]
-        returns = np.fmax(setting.finals("eval_return"), setting.finals("eval_capped_return"))  # whichever is there
-        means = [setting.finals("regret").mean(), setting.finals("value_error").mean(), -returns.mean()]
+        earnings = [setting.finals("mean_reward"), final_returns(setting), setting.finals("value_estimate")]
+        means = [*(setting.finals(name).mean() for name in errors), *(-each.mean() for each in earnings)]
         return [len(setting.having("diverged")) / len(setting.counted_or_diverged), *np.nan_to_num(means, nan=math.inf)]
 
     return sorted(settings, key=badness)

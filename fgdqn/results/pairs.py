@@ -1,18 +1,19 @@
 """Seed-paired differences between settings that share a problem and differ in one choice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from itertools import combinations
 
-from fgdqn.results.labels import BOOKKEEPING, defines_problem, label
-from fgdqn.results.metrics import final_names, seeds_cut_off
+from fgdqn.metrics.catalog import describe
+from fgdqn.results.labels import BOOKKEEPING, Choices, defines_problem, label
+from fgdqn.results.metrics import SHARES, final_names, no_mean
 from fgdqn.results.settings import Results, Seed, Setting
 from fgdqn.results.statistics import paired_difference
 from fgdqn.results.tables import Row, Table
 
 Pair = tuple[Setting, Setting]
 
-COMPARED = ("eval_return", "eval_capped_return", "value_error", "hamming", "regret", "start_regret", "bellman_error")
+UNPAIRED = {*SHARES, "solved_episode"}  # summed up by a share or a median, not a mean
 BASELINES = ("dqn", "q_learning")
 ALL_PAIRS_UP_TO = 3  # values of a choice; more are each set against one, so that pairs grow as settings do
 
@@ -42,24 +43,29 @@ def shared_seeds(first: Setting, second: Setting) -> list[tuple[Seed, Seed]]:
     return [(a, b) for a, b in both if a.run.status == b.run.status == "finished" or a.run.steps == b.run.steps]
 
 
-def differences_table(results: Results) -> Table:
+def differences_table(
+    results: Results, chosen: Collection[str] = (), words: Callable[[Choices, list[str]], str] = label
+) -> Table:
+    """Of the chosen metrics, or else of all in which one direction is better. `words` names the settings."""
     pairs = find_pairs(results)
-    names = [name for name in final_names([setting for pair in pairs for setting in pair]) if name in COMPARED]
+    present = final_names([setting for pair in pairs for setting in pair])
+    names = [name for name in present if (name in chosen if chosen else describe(name).better)]
+    names = [name for name in names if name not in UNPAIRED]
     rows = []
     for first, second in pairs:
         changed = [key for key in _chosen_keys(results) if first.config.get(key) != second.config.get(key)]
         seeds = shared_seeds(first, second)
         row: Row = {
-            "where": label(first.config, [key for key in results.keys if key not in changed] or ["env"]),
-            "A": label(first.config, changed),
-            "B": label(second.config, changed),
+            "where": words(first.config, [key for key in results.keys if key not in changed] or ["env"]),
+            "A": words(first.config, changed),
+            "B": words(second.config, changed),
             "paired seeds": len(seeds),
             "left out": _left_out(first, second, len(seeds)),
         }
         for name in names:
-            row[name] = paired_difference([a.final(name) for a, _ in seeds], [b.final(name) for _, b in seeds])
-        if seeds_cut_off(first) or seeds_cut_off(second):  # the seeds whose episodes ended are no fair sample
-            row["eval_return"] = "cut off"
+            lack = no_mean(first, name) or no_mean(second, name)  # the other seeds are no fair sample
+            finals = [a.final(name) for a, _ in seeds], [b.final(name) for _, b in seeds]
+            row[name] = lack.partition(" in ")[0] if lack else paired_difference(*finals)
         rows.append(row)
     if not any(row["left out"] for row in rows):
         rows = [{name: cell for name, cell in row.items() if name != "left out"} for row in rows]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fgdqn.results.labels import flatten, telling_keys, typed_keys
+from fgdqn.results.labels import choices_of, telling_keys, typed_keys
 from fgdqn.results.statistics import mean_interval
 from fgdqn.results.tables import Measurement, Row, Table
 
@@ -40,7 +40,7 @@ def by_seed(job: Played) -> Table:
 def by_setting(jobs: Sequence[Played]) -> Table:
     seeds: dict[tuple[Any, ...], dict[int, Run]] = defaultdict(dict)
     for job in jobs:
-        seeds[tuple(flatten(job.config).items())] |= {run["seed"]: run for run in job.runs}
+        seeds[tuple(choices_of(job.config).items())] |= {run["seed"]: run for run in job.runs}
     configs = [dict(items) for items in seeds]
     keys = telling_keys(configs, typed_keys(configs, (word for job in jobs for word in job.overrides)))
     any_cut_off = any(_cut_off(job.runs) for job in jobs)

@@ -1,18 +1,21 @@
 """The three questions of "Does DQN Learn?", and a label for how each seed ended. All need a known model."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 
 from fgdqn.results.settings import Results, Seed, Setting
 from fgdqn.results.statistics import ROUNDING, Share, share
 from fgdqn.results.tables import Table, choices
+from fgdqn.results.verdict import POOR_GAP
 
 OUTCOMES = ("optimal", "trapped", "oscillating", "diverged")
+ENDINGS = ("optimal", "near optimal", "trapped", "oscillating", "diverged")
 LATE = 0.75  # the part of a run after which a policy should have settled
 
 
 def outcome(seed: Seed) -> str | None:
-    """One of OUTCOMES, or "unfinished". None where the model is unknown."""
+    """One of the talk's OUTCOMES, or "unfinished". None where the model is unknown."""
     if seed.run.status != "finished":
         return "diverged" if seed.run.status == "diverged" else "unfinished"
     if "hamming" not in seed.run.metrics:
@@ -21,6 +24,12 @@ def outcome(seed: Seed) -> str | None:
     if _late_events(seed, "policy_changes") >= 2 and _late_events(seed, "value_drop") >= 1:
         return "oscillating"
     return "optimal" if seed.final("hamming") == 0 else "trapped"
+
+
+def ending(seed: Seed) -> str | None:
+    """The outcome as a user reads it, one of ENDINGS: a seed that settled and loses little is not called trapped."""
+    label = outcome(seed)
+    return "near optimal" if label == "trapped" and seed.final("gap") <= POOR_GAP else label
 
 
 def improved_monotonically(seed: Seed) -> bool:
@@ -33,8 +42,9 @@ def ended_locally_optimal(seed: Seed) -> bool:
 
 def improvement(seed: Seed) -> float:
     """How much more the last greedy policy is worth from the start than the first."""
-    regrets, last = seed.curve("start_regret")[1], seed.final("start_regret")
-    if not len(regrets) or abs(regrets[0] - last) <= ROUNDING * max(regrets[0], last):
+    name = "gain_regret" if "gain_regret" in seed.metrics else "start_regret"
+    regrets, last = seed.curve(name)[1], seed.final(name)
+    if not len(regrets) or math.isclose(regrets[0], last, rel_tol=ROUNDING):
         return 0.0
     return float(regrets[0] - last)
 
@@ -53,6 +63,8 @@ def answers(setting: Setting) -> dict[str, Share | None]:
     finished = setting.having("finished")
     ended = len(finished) + len(setting.having("diverged"))
     known = {*setting.metric_names, *(name for seed in finished for name in seed.metrics)}
+    if "gain_regret" in known:  # the average criterion's regret from the start
+        known.add("start_regret")
     return {
         question: share(sum(map(holds, finished)), ended) if metric in known or not finished else None
         for question, (metric, holds) in QUESTIONS.items()
@@ -63,8 +75,8 @@ def questions_table(results: Results) -> Table:
     rows = []
     for setting in results.settings:
         if "hamming" in setting.metric_names:
-            counts = Counter(map(outcome, setting.seeds))
-            labels = {name: counts[name] for name in (*OUTCOMES, "unfinished")}
+            counts = Counter(map(ending, setting.seeds))
+            labels = {name: counts[name] for name in (*ENDINGS, "unfinished")}
             rows.append({**choices(results, setting), **answers(setting), **labels})
     return Table(rows)
 

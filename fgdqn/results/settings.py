@@ -1,7 +1,7 @@
 """Groups the seeds of many jobs into settings: configs that are equal but for their seeds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,10 @@ from fgdqn.store.migration import lacks_content
 if TYPE_CHECKING:
     import pandas
 
+# Files hold a blank for infinity. These regrets are infinite, as for an undiscounted policy that never finishes,
+# where the named one is blank although the policy was measured.
+INFINITE_IF_BLANK = {"regret": "regret", "start_regret": "start_regret", "gap": "start_regret"}
+
 
 @dataclass(frozen=True, eq=False)
 class Seed:
@@ -37,15 +41,16 @@ class Seed:
     episodes: Columns
 
     def final(self, metric: str) -> float:
-        value = self.run.metrics.get(metric)
-        return np.nan if value is None else value
+        """NaN where it is not known."""
+        finals = {name: np.nan if value is None else value for name, value in self.run.metrics.items()}
+        return float(_with_infinities(finals, metric)) if metric in finals else np.nan
 
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The steps at which a metric was measured, and its values there."""
         if metric not in self.metrics:
             return np.empty(0), np.empty(0)
-        measured = np.isfinite(self.metrics[metric])
-        return self.metrics["step"][measured], self.metrics[metric][measured]
+        values = _with_infinities(self.metrics, metric)
+        return self.metrics["step"][~np.isnan(values)], values[~np.isnan(values)]
 
 
 @dataclass(eq=False)
@@ -152,12 +157,20 @@ class Results:
     def label(self, setting: Setting) -> str:
         return label(setting.config, self.keys or ["agent", "env"])
 
+    @property
+    def problem_keys(self) -> list[str]:
+        return list(dict.fromkeys([*PROBLEM_NAME, *filter(defines_problem, self.keys)]))
+
+    @property
+    def method_keys(self) -> list[str]:
+        """What tells a setting from the others on its problem."""
+        return [key for key in self.keys if not defines_problem(key)] or ["agent"]
+
     def problem_label(self, setting: Setting) -> str:
-        return label(setting.config, dict.fromkeys([*PROBLEM_NAME, *filter(defines_problem, self.keys)]))
+        return label(setting.config, self.problem_keys)
 
     def method_label(self, setting: Setting) -> str:
-        """What tells a setting from the others on its problem."""
-        return label(setting.config, [key for key in self.keys if not defines_problem(key)] or ["agent"])
+        return label(setting.config, self.method_keys)
 
     def final(self) -> "pandas.DataFrame":
         """A row for each seed of each setting: its status, steps and final metrics."""
@@ -219,6 +232,15 @@ def load_results(folders: Iterable[Path | str]) -> Results:
         if jobs.keys().isdisjoint(found):
             raise Refusal(unread[next(iter(found))])
     return Results(jobs.values(), unread.values())
+
+
+def _with_infinities(values: Mapping[str, Any], metric: str) -> np.ndarray:
+    """A metric's final value, or its column."""
+    witness = INFINITE_IF_BLANK.get(metric, "")
+    if witness not in values or "hamming" not in values:
+        return np.asarray(values[metric])
+    infinite = np.isnan(values[metric]) & ~np.isfinite(values[witness]) & np.isfinite(values["hamming"])
+    return np.where(infinite, np.inf, values[metric])
 
 
 def _steps(seeds: list[Seed]) -> str:

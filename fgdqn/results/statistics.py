@@ -1,6 +1,7 @@
 """95% intervals over seeds. A whole run is one observation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,12 +36,21 @@ def mean_band(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n, mean = len(values), values.mean(axis=0)
     if n < 2:
         return mean, mean * np.nan, mean * np.nan
-    t = _student(n)
+    t = _student(n - 1)
     spread = np.where(np.ptp(values, axis=0) > ROUNDING * abs(mean), values.std(axis=0), np.nan)
     skewness = (((values - mean) / spread) ** 3).mean(axis=0)
     extra = skewness * (2 * t**2 + 1) / (6 * math.sqrt(n))
     error = spread / math.sqrt(n - 1)
     return mean, mean - error * (t - np.minimum(extra, 0)), mean + error * (t + np.maximum(extra, 0))
+
+
+def positive_band(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `mean_band`, for values that cannot be negative. The lower end is found for the mean's logarithm.
+
+    That is the delta method. It keeps the band above zero, where a logarithmic axis has its bottom infinitely far down.
+    """
+    mean, low, high = mean_band(values)
+    return mean, mean * np.exp(low / np.where(mean > 0, mean, np.nan) - 1), high
 
 
 def mean_interval(values: ArrayLike, least: float = -math.inf, most: float = math.inf) -> Estimate:
@@ -62,11 +72,7 @@ def share(count: int, seeds: int) -> Share:
 
 
 def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """The mean of first - second, seed by seed, with a bootstrap interval.
-
-    With few seeds the percentile interval is too short, for the two reasons that Student's t mends: it
-    divides by n for n - 1, and takes the spread as known. So it is stretched by the same factor.
-    """
+    """The mean of first - second, seed by seed, with a bootstrap interval."""
     equal = np.isclose(first, second, rtol=ROUNDING, atol=0)
     differences = np.sort(_finite(np.where(equal, 0, np.subtract(first, second))))
     n = len(differences)
@@ -75,10 +81,55 @@ def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
     generator = np.random.default_rng(0)
     batch = max(1, min(RESAMPLES, 2**20 // n))
     means = [differences[generator.integers(n, size=(batch, n))].mean(axis=1) for _ in range(0, RESAMPLES, batch)]
-    mean = differences.mean()
-    stretch = math.sqrt(n / (n - 1)) * _student(n) / Z
-    low, high = mean + stretch * (np.quantile(np.concatenate(means), [0.025, 0.975]) - mean)
-    return Estimate(float(mean), float(low), float(high), n)
+    mean = float(differences.mean())
+    return Estimate(mean, *_stretched(mean, np.concatenate(means), n, n - 1), n)
+
+
+def interquartile_mean(strata: Sequence[np.ndarray], most: float = math.inf) -> Estimate:
+    """The mean of the middle half of all scores, with a bootstrap interval that resamples within each stratum.
+
+    A stratum is one problem's runs (Agarwal et al. 2021). Each weighs the same, however many runs it has.
+    The interval is stretched as a paired difference's is, with Satterthwaite's degrees of freedom.
+    """
+    strata = [np.sort(scores) for scores in strata]
+    weights = np.concatenate([np.full(len(scores), 1 / len(scores) / len(strata)) for scores in strata])
+    value, n = _middle_half(np.concatenate(strata), weights), min(map(len, strata))
+    if n < 2 or all(np.ptp(scores) <= ROUNDING for scores in strata):
+        return Estimate(float(value), math.nan, math.nan, n)
+    generator = np.random.default_rng(0)
+    batch = max(1, min(RESAMPLES, 2**20 // len(weights)))
+    resampled = [
+        _middle_half(np.hstack([generator.choice(scores, (batch, len(scores))) for scores in strata]), weights)
+        for _ in range(0, RESAMPLES, batch)
+    ]
+    low, high = _stretched(float(value), np.concatenate(resampled), n, _freedom(strata))
+    return Estimate(float(value), low, min(high, most), n)
+
+
+def _middle_half(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean along the last axis, without the lowest and the highest quarter of the weight."""
+    cut = (len(weights) // 4) / len(weights)  # whole runs, where all weigh the same
+    order = scores.argsort(axis=-1)
+    kept = np.diff(weights[order].cumsum(axis=-1).clip(cut, 1 - cut), prepend=cut, axis=-1)
+    return (kept * np.take_along_axis(scores, order, axis=-1)).sum(axis=-1) / kept.sum(axis=-1)
+
+
+def _freedom(strata: Sequence[np.ndarray]) -> float:
+    """Those of one stratum if it holds all the variance, and at most those of all."""
+    runs = np.array([len(scores) for scores in strata])
+    variances = np.array([scores.var(ddof=1) for scores in strata]) / runs
+    return float(variances.sum() ** 2 / (variances**2 / (runs - 1)).sum())
+
+
+def _stretched(value: float, resampled: np.ndarray, n: int, freedom: float) -> tuple[float, float]:
+    """The percentile interval of a bootstrap, lengthened.
+
+    With few seeds it is too short, for the two reasons that Student's t mends: it divides by n for n - 1,
+    and takes the spread as known. So it is stretched by the same factor.
+    """
+    stretch = math.sqrt(n / (n - 1)) * _student(freedom) / Z
+    low, high = value + stretch * (np.quantile(resampled, [0.025, 0.975]) - value)
+    return float(low), float(high)
 
 
 def _finite(values: ArrayLike) -> np.ndarray:
@@ -86,7 +137,7 @@ def _finite(values: ArrayLike) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def _student(n: int) -> float:
+def _student(freedom: float) -> float:
     from scipy.special import stdtrit  # a slow import, which a run of one seed does without
 
-    return float(stdtrit(n - 1, 0.975))
+    return float(stdtrit(freedom, 0.975))

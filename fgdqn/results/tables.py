@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import attrgetter
 
 from fgdqn.results.labels import printable
@@ -25,10 +25,15 @@ class Measurement(float):
 class Table:
     rows: list[Row]
     caption: str = ""
+    title: str = ""
+    headings: Mapping[str, str] = field(default_factory=dict)  # for the columns that do not go by their names
 
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row))
+
+    def heading(self, column: str) -> str:
+        return self.headings.get(column, column)
 
 
 def number(value: float, resolution: float = math.inf) -> str:
@@ -44,7 +49,7 @@ def number(value: float, resolution: float = math.inf) -> str:
 def cell_parts(cell: Cell) -> tuple[str, str]:
     """A cell as text: its value, and its interval or nothing."""
     if isinstance(cell, Measurement):
-        return number(cell) if math.isfinite(cell) else "-", ""
+        return "-" if math.isnan(cell) else number(cell), ""
     if not isinstance(cell, Estimate):
         return "-" if cell is None else printable(f"{cell:,}" if isinstance(cell, int) else cell), ""
     if not cell.seeds:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fgdqn.problems.content import Content
-from fgdqn.results.labels import VERSION, Choices, flatten
+from fgdqn.results.labels import VERSION, Choices, choices_of
 from fgdqn.store.load import Summary
 
 Version = list[Content]  # contents that all match one another
@@ -14,7 +14,7 @@ Version = list[Content]  # contents that all match one another
 
 def choices_by_content(jobs: Sequence[tuple[Path, Summary]]) -> list[Choices]:
     """Each job's flat config. Jobs on one model get one `env.path`, and versions under one name an `env.version`."""
-    configs = [flatten(summary.config) for _, summary in jobs]
+    configs = [choices_of(summary.config) for _, summary in jobs]
     families: dict[tuple, dict[int, Content]] = defaultdict(dict)
     for index, (_, summary) in enumerate(jobs):
         if content := summary.problem.content:
