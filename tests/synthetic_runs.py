@@ -29,8 +29,8 @@ def run_with_gap(seed, gap, status="finished", steps=100):
     """A run whose gap falls from 1 to `gap` by step 20, where random play loses 50. None stands for infinity."""
     rows = []
     for step in range(0, steps + 1, 10):
-        now = 1 if step < 20 else gap
-        regret = None if now is None else 50 * now
+        now = 1 if step < 20 else 1e30 if gap is None else gap
+        regret = min(50 * now, 1e30)
         rows.append({"seed": seed, "step": step, "gap": now, "start_regret": regret, "hamming": int(now != 0)})
     return _run_of(rows, status)
 

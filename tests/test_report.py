@@ -11,6 +11,7 @@ from fgdqn.cli.report import main
 from fgdqn.core.errors import Refusal
 from fgdqn.results.metrics import best_first, estimate
 from fgdqn.results.pairs import differences_table
+from fgdqn.results.played import Played, by_seed, by_setting
 from fgdqn.results.questions import answers, outcome
 from fgdqn.results.report import write_report
 from fgdqn.results.settings import load_results
@@ -244,6 +245,16 @@ def test_a_policy_that_never_finishes_leaves_no_mean_to_flatter_it(tmp_path):
     assert differences_table(results).rows[0]["gap"] == "infinite"
     assert best_first([fg, dqn]) == [dqn, fg]
     assert answers(fg)["ended no worse"].count == 2
+
+
+def test_evaluation_under_the_average_criterion_shows_the_reward_per_step():
+    runs = [
+        {"seed": seed, "status": "finished", "steps": 9, "episodes": 1, "cut_off": 1, "mean_reward": reward}
+        for seed, reward in enumerate([2, 4])
+    ]
+    job = Played({"criterion": "average"}, [], 1000, runs)
+    assert [row["reward per step"] for row in by_seed(job).rows] == [2, 4]
+    assert by_setting([job]).rows[0]["reward per step"].value == 3
 
 
 def test_the_criterion_tells_problems_apart_and_older_runs_are_discounted(tmp_path):

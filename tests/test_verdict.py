@@ -77,6 +77,12 @@ def test_a_log_is_judged_by_its_own_interval(setting, logged, poor, words):
     assert is_poor(found) == poor and words in judge(found).text
 
 
+def test_a_gap_that_only_optimal_seeds_have_is_not_averaged(setting):
+    found = setting([forest_run(0, gap=0), forest_run(1, gap=None, hamming=1, start_regret=8)])
+    assert estimate(found, "gap") == "unknown in 1 of 2"
+    assert judge(found).text == "The greedy policy earns 4 less than the optimum on average."
+
+
 def test_older_runs_say_what_they_know(setting):
     older = setting([forest_run(0, hamming=1, start_regret=3)])
     assert judge(older) == ("The greedy policy earns 3 less than the optimum.", False)

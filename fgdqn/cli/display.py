@@ -218,10 +218,11 @@ def print_table(console: Console, table: Table) -> None:
     if not table.rows:
         return
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for name in table.columns:
+    columns = table.columns
+    for name in columns:
         grid.add_column(Text(printable(name)), overflow="fold")
     for row in table.rows:
-        grid.add_row(*map(_cell, row.values()))
+        grid.add_row(*(_cell(row.get(name)) for name in columns))
     console.print()
     console.print(grid)
     if table.caption:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+UNBOUNDED = 1e30  # stands for an infinite loss in the files, since JSON cannot hold infinity
+
 
 @dataclass(frozen=True)
 class Metric:

@@ -31,4 +31,4 @@ def _csv_field(cell: Cell) -> Cell:
         # A spreadsheet runs a cell that starts like a formula. An apostrophe marks it as text.
         text = printable(cell)
         return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+    return None if isinstance(cell, float) and math.isnan(cell) else cell

@@ -41,9 +41,9 @@ def final_names(settings: Sequence[Setting]) -> list[str]:
 def headline_names(settings: Sequence[Setting]) -> list[str]:
     """The few final values that say most about one problem's settings."""
     names = final_names(settings)
-    if all("gap" in setting.metric_names for setting in settings):  # it is the same regret in other units
-        names = [name for name in names if name != "start_regret"]
-    return [name for name in HEADLINES if name in names][:MOST_HEADLINES]
+    by_gap = "gap" in names and all(setting.has_gaps for setting in settings if setting.counted)
+    twin = "start_regret" if by_gap else "gap"  # they are the same loss in other units
+    return [name for name in HEADLINES if name in names and name != twin][:MOST_HEADLINES]
 
 
 def seeds_cut_off(setting: Setting) -> int:
@@ -80,7 +80,8 @@ def no_mean(setting: Setting, name: str) -> str | None:
     """Why a final value has no mean, if so. A mean of the other seeds would flatter."""
     cut_off = seeds_cut_off(setting) if name == "eval_return" else 0
     infinite = int(np.isinf(setting.finals(name)).sum())
-    for reason, count in (("cut off", cut_off), ("infinite", infinite)):
+    unknown = int(np.isnan(setting.finals(name)).sum()) if name == "gap" else 0  # those that are not optimal
+    for reason, count in (("cut off", cut_off), ("infinite", infinite), ("unknown", unknown)):
         if count:
             return reason if count == len(setting.counted) else f"{reason} in {count} of {len(setting.counted)}"
     return None
@@ -94,7 +95,7 @@ def final_returns(setting: Setting) -> np.ndarray:
 def best_first(settings: Sequence[Setting]) -> list[Setting]:
     """One problem's settings: by share of diverged seeds, then gap, regret, value error and what they earn."""
     errors = ["gain_regret", "regret", "value_error"]
-    if all("gap" in setting.metric_names for setting in settings if setting.counted):  # older runs lack it
+    if all(setting.has_gaps for setting in settings if setting.counted):
         errors.insert(0, "gap")
 
     def badness(setting: Setting) -> list[float]:

@@ -93,6 +93,8 @@ class Names:
             keys = [key for key in dict.fromkeys([*PROBLEM_NAME[1:], *keys]) if key in config]
             if config["env"] != "gymnax":  # it shares ids with Gymnasium
                 keys.remove("env")
+        if config.get("criterion") == "discounted" and len(keys) > 1:  # it goes without saying, and gamma may be 1
+            keys = [key for key in keys if key != "criterion"]
         return ", ".join(self._choice(key, config) for key in keys)
 
     def shortened(self, config: Choices) -> Choices:

@@ -93,6 +93,8 @@ def _scored(group: list[Setting]) -> ScoredProblem | None:
     finished = [setting for setting in group if setting.having("finished")]
     reference = None
     if any("gap" in setting.metric_names for setting in group):
+        if any("gap" in setting.metric_names and not setting.has_gaps for setting in finished):
+            return None
         scores = {setting: 1 - setting.finals("gap") for setting in finished}
     else:
         earned = {setting: earnings(setting)[0] for setting in finished}

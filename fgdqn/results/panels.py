@@ -108,7 +108,8 @@ def _set_y_axis(axes: Axes, name: str, scale: str, values: np.ndarray) -> None:
         low, high = values.min() / 1.5, values.max() * 1.5
         axes.set(yscale="log", ylim=(low, high))
         subs = (1,) if high > 100 * low else (1, 2, 5)
-        axes.yaxis.set_major_locator(LogLocator(subs=subs, numticks=6 if subs == (1,) else 20))
+        powers = LogLocator(subs=subs, numticks=6 if subs == (1,) else 20)
+        axes.yaxis.set_major_locator(powers if high > 8 * low else MaxNLocator(4, steps=[1, 2, 5, 10]))
     else:
         top = math.floor(math.log10(values.max() * 2))
         bottom = max(math.floor(math.log10(values[values > 0].min())), top - DECADES + 1)

@@ -10,6 +10,7 @@ from fgdqn.results.tables import Measurement, Row, Table
 
 Run = dict[str, Any]  # as in evaluation.json
 
+PER_STEP = "reward per step"
 CUT_OFF = (
     "An episode that was cut off has no return. The capped return counts what it earned up to the cap, "
     "which --eval-steps sets."
@@ -26,14 +27,17 @@ class Played(NamedTuple):
 
 
 def by_seed(job: Played) -> Table:
-    any_cut_off = _cut_off(job.runs) > 0
+    average = _is_average(job.config)
+    any_cut_off = not average and _cut_off(job.runs) > 0
     rows = []
     for run in job.runs:
         row: Row = {"seed": str(run["seed"]), "status": run["status"], "steps": run["steps"]}
-        row["return"] = Measurement(run["return"])
+        row |= {PER_STEP: Measurement(run["mean_reward"])} if average else {"return": Measurement(run["return"])}
         if any_cut_off:
             row |= {"cut off": _tally([run]), "cap": run["cap"], "capped return": Measurement(run["capped_return"])}
         rows.append(row)
+    if average:
+        return Table(rows)
     return Table(rows, CUT_OFF if any_cut_off else f"Every episode ended within {job.eval_steps:,} steps.")
 
 
@@ -43,19 +47,25 @@ def by_setting(jobs: Sequence[Played]) -> Table:
         seeds[tuple(choices_of(job.config).items())] |= {run["seed"]: run for run in job.runs}
     configs = [dict(items) for items in seeds]
     keys = telling_keys(configs, typed_keys(configs, (word for job in jobs for word in job.overrides)))
-    any_cut_off = any(_cut_off(job.runs) for job in jobs)
+    any_cut_off = any(_cut_off(job.runs) for job in jobs if not _is_average(job.config))
     rows = []
     for config, by_number in zip(configs, seeds.values(), strict=True):
         runs = list(by_number.values())
         row: Row = {key: str(config.get(key, "")) for key in keys or ["agent"]}
         row |= {"seeds": len(runs), "finished": sum(run["status"] == "finished" for run in runs)}
-        # A mean of only the seeds whose episodes ended could flatter.
-        row["return"] = None if _cut_off(runs) else mean_interval([run["return"] for run in runs])
+        if _is_average(config):
+            row[PER_STEP] = mean_interval([run["mean_reward"] for run in runs])
+        else:  # a mean of only the seeds whose episodes ended could flatter
+            row["return"] = None if _cut_off(runs) else mean_interval([run["return"] for run in runs])
         if any_cut_off:
             row |= {"cut off": _tally(runs), "capped return": mean_interval([run["capped_return"] for run in runs])}
         rows.append(row)
     caption = "Means with 95% intervals. Each job's evaluation.json lists its seeds."
     return Table(rows, f"{caption} {CUT_OFF}" if any_cut_off else caption)
+
+
+def _is_average(config: dict[str, Any]) -> bool:
+    return config.get("criterion") == "average"
 
 
 def _cut_off(runs: Sequence[Run]) -> int:

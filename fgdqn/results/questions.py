@@ -42,8 +42,7 @@ def ended_locally_optimal(seed: Seed) -> bool:
 
 def improvement(seed: Seed) -> float:
     """How much more the last greedy policy is worth from the start than the first."""
-    name = "gain_regret" if "gain_regret" in seed.metrics else "start_regret"
-    regrets, last = seed.curve(name)[1], seed.final(name)
+    regrets, last = seed.curve("start_regret")[1], seed.final("start_regret")
     if not len(regrets) or math.isclose(regrets[0], last, rel_tol=ROUNDING):
         return 0.0
     return float(regrets[0] - last)
@@ -63,8 +62,8 @@ def answers(setting: Setting) -> dict[str, Share | None]:
     finished = setting.having("finished")
     ended = len(finished) + len(setting.having("diverged"))
     known = {*setting.metric_names, *(name for seed in finished for name in seed.metrics)}
-    if "gain_regret" in known:  # the average criterion's regret from the start
-        known.add("start_regret")
+    if any(math.isnan(seed.final("locally_optimal")) for seed in finished):  # it could not be decided
+        known.discard("locally_optimal")
     return {
         question: share(sum(map(holds, finished)), ended) if metric in known or not finished else None
         for question, (metric, holds) in QUESTIONS.items()

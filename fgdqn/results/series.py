@@ -40,6 +40,8 @@ def usual_curves(settings: Sequence[Setting]) -> list[str]:
         skipped |= CUT_OFF_NAMES
     logs = [set(seed.metrics) for setting in settings for seed in setting.seeds if seed.metrics]
     skipped |= {name for name in names if name != BY_STEP and not all(name in log for log in logs)}  # no comparison
+    if not all(setting.has_gaps for setting in settings if setting.counted):
+        skipped.add("gap")
     if "gap" in names and "gap" not in skipped:  # it says what these do
         skipped |= {"regret", "start_regret", "gain_regret"}
     usual = [name for name in names if name not in skipped]

@@ -1,7 +1,7 @@
 """Groups the seeds of many jobs into settings: configs that are equal but for their seeds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fgdqn.core.errors import Refusal
+from fgdqn.metrics.catalog import UNBOUNDED, describe
 from fgdqn.results.labels import (
     PROBLEM_NAME,
     VERSION,
@@ -27,10 +28,6 @@ from fgdqn.store.migration import lacks_content
 if TYPE_CHECKING:
     import pandas
 
-# Files hold a blank for infinity. These regrets are infinite, as for an undiscounted policy that never finishes,
-# where the named one is blank although the policy was measured.
-INFINITE_IF_BLANK = {"regret": "regret", "start_regret": "start_regret", "gap": "start_regret"}
-
 
 @dataclass(frozen=True, eq=False)
 class Seed:
@@ -42,14 +39,14 @@ class Seed:
 
     def final(self, metric: str) -> float:
         """NaN where it is not known."""
-        finals = {name: np.nan if value is None else value for name, value in self.run.metrics.items()}
-        return float(_with_infinities(finals, metric)) if metric in finals else np.nan
+        value = self.run.metrics.get(metric)
+        return np.nan if value is None else float(_with_infinities(metric, value))
 
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The steps at which a metric was measured, and its values there."""
         if metric not in self.metrics:
             return np.empty(0), np.empty(0)
-        values = _with_infinities(self.metrics, metric)
+        values = _with_infinities(metric, self.metrics[metric])
         return self.metrics["step"][~np.isnan(values)], values[~np.isnan(values)]
 
 
@@ -92,6 +89,11 @@ class Setting:
     @cached_property
     def metric_names(self) -> list[str]:
         return list(dict.fromkeys(name for seed in self.seeds for name in seed.run.metrics))
+
+    @property
+    def has_gaps(self) -> bool:
+        """Older runs lack `gap`, and it is unknown where random play loses without limit."""
+        return "gap" in self.metric_names and not np.isnan(self.finals("gap")).any()
 
     def having(self, status: str) -> list[Seed]:
         return [seed for seed in self.seeds if seed.run.status == status]
@@ -179,7 +181,7 @@ class Results:
         return pandas.DataFrame(
             self._identify(setting, seed)
             | {"status": seed.run.status, "steps": seed.run.steps}
-            | {name: seed.final(name) for name in seed.run.metrics}
+            | {name: np.nan if value is None else value for name, value in seed.run.metrics.items()}
             for setting in self.settings
             for seed in setting.seeds
         )
@@ -234,13 +236,9 @@ def load_results(folders: Iterable[Path | str]) -> Results:
     return Results(jobs.values(), unread.values())
 
 
-def _with_infinities(values: Mapping[str, Any], metric: str) -> np.ndarray:
-    """A metric's final value, or its column."""
-    witness = INFINITE_IF_BLANK.get(metric, "")
-    if witness not in values or "hamming" not in values:
-        return np.asarray(values[metric])
-    infinite = np.isnan(values[metric]) & ~np.isfinite(values[witness]) & np.isfinite(values["hamming"])
-    return np.where(infinite, np.inf, values[metric])
+def _with_infinities(metric: str, stored: Any) -> np.ndarray:
+    """A regret is infinite where an undiscounted policy may never finish."""
+    return np.where(describe(metric).scale == "symlog" and stored >= UNBOUNDED, np.inf, stored)
 
 
 def _steps(seeds: list[Seed]) -> str:

@@ -87,23 +87,26 @@ def _against_optimum(setting: Setting) -> Verdict:
 
     unit = " for each step" if "gain_regret" in setting.metric_names else ""
     text = f"The greedy policy earns {number(_mean(regrets))} less{unit} than the optimum{' on average' * (seeds > 1)}"
-    if math.isnan(gap := _mean(gaps)):  # older runs, and problems on which random play loses without limit
+    if not setting.has_gaps:
         return Verdict(f"{text}.")
+    gap = float(gaps.mean())
     how = "near optimal" if gap <= POOR_GAP else "short of optimal" if gap < 1 else "no better than random play"
     text += f", which is {_percent(gap)} of what random play loses: {how}."
     if seeds > 1:
-        text += f" The seeds range from {_percent(np.nanmin(gaps))} to {_percent(np.nanmax(gaps))}."
+        text += f" The seeds range from {_percent(gaps.min())} to {_percent(gaps.max())}."
     return Verdict(text, poor=gap > POOR_GAP)
 
 
 def _against_random(setting: Setting) -> Verdict:
     earned, random = map(_mean, earnings(setting))
-    if math.isnan(earned) or math.isnan(random):
+    if math.isnan(earned) or not {"random_return", "random_mean_reward"} & set(setting.metric_names):
         return Verdict("")
     cut_off = isinstance(estimate(setting, "eval_return"), str)
     unit = "a step" if "mean_reward" in setting.metric_names else "until it is cut off" if cut_off else "an episode"
     lead = abs(earned - random)
     text = f"The greedy policy earns {number(earned, lead)} {unit}{' on average' * (len(setting.counted) > 1)}"
+    if math.isnan(random):
+        return Verdict(f"{text}. Random play was cut off, so there is nothing to set that against.")
     text += f", and random play {number(random, lead)}."
     if not beats_random(setting):
         return Verdict(f"{text} That is {'no' if earned <= random else 'not clearly'} better than random.", poor=True)
