@@ -257,6 +257,12 @@ def test_evaluation_under_the_average_criterion_shows_the_reward_per_step():
     assert by_setting([job]).rows[0]["reward per step"].value == 3
 
 
+def test_a_problem_without_a_model_has_no_difference_in_gap(tmp_path):
+    kinds = {"env=forest": run_with_gap(0, 0.5), "env=cartpole": run_without_model(0, eval_return=1)}
+    write_sweep(tmp_path, [([env, f"agent={agent}"], [run]) for env, run in kinds.items() for agent in ("fg", "dqn")])
+    assert [row["gap"].seeds for row in differences_table(load_results([tmp_path])).rows] == [1, 0]
+
+
 def test_the_criterion_tells_problems_apart_and_older_runs_are_discounted(tmp_path):
     found = pairs(tmp_path, ["agent=fg", "agent=dqn criterion=discounted", "agent=dqn criterion=average gamma=1"])
     ((where, *agents),) = found

@@ -78,9 +78,11 @@ def estimate(setting: Setting, name: str) -> Estimate | int | str | None:
 
 def no_mean(setting: Setting, name: str) -> str | None:
     """Why a final value has no mean, if so. A mean of the other seeds would flatter."""
+    if name not in setting.metric_names:
+        return None
     cut_off = seeds_cut_off(setting) if name == "eval_return" else 0
     infinite = int(np.isinf(setting.finals(name)).sum())
-    unknown = int(np.isnan(setting.finals(name)).sum()) if name == "gap" else 0  # those that are not optimal
+    unknown = int(np.isnan(setting.finals(name)).sum()) if name == "gap" else 0  # only optimal seeds may have one
     for reason, count in (("cut off", cut_off), ("infinite", infinite), ("unknown", unknown)):
         if count:
             return reason if count == len(setting.counted) else f"{reason} in {count} of {len(setting.counted)}"
