@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fgdqn.core.errors import Refusal
+from fgdqn.metrics.catalog import UNBOUNDED, describe
 from fgdqn.results.labels import (
     PROBLEM_NAME,
     VERSION,
@@ -37,15 +38,16 @@ class Seed:
     episodes: Columns
 
     def final(self, metric: str) -> float:
+        """NaN where it is not known."""
         value = self.run.metrics.get(metric)
-        return np.nan if value is None else value
+        return np.nan if value is None else float(_with_infinities(metric, value))
 
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """The steps at which a metric was measured, and its values there."""
         if metric not in self.metrics:
             return np.empty(0), np.empty(0)
-        measured = np.isfinite(self.metrics[metric])
-        return self.metrics["step"][measured], self.metrics[metric][measured]
+        values = _with_infinities(metric, self.metrics[metric])
+        return self.metrics["step"][~np.isnan(values)], values[~np.isnan(values)]
 
 
 @dataclass(eq=False)
@@ -87,6 +89,11 @@ class Setting:
     @cached_property
     def metric_names(self) -> list[str]:
         return list(dict.fromkeys(name for seed in self.seeds for name in seed.run.metrics))
+
+    @property
+    def has_gaps(self) -> bool:
+        """Older runs lack `gap`, and it is unknown where random play loses without limit."""
+        return "gap" in self.metric_names and not np.isnan(self.finals("gap")).any()
 
     def having(self, status: str) -> list[Seed]:
         return [seed for seed in self.seeds if seed.run.status == status]
@@ -152,12 +159,20 @@ class Results:
     def label(self, setting: Setting) -> str:
         return label(setting.config, self.keys or ["agent", "env"])
 
+    @property
+    def problem_keys(self) -> list[str]:
+        return list(dict.fromkeys([*PROBLEM_NAME, *filter(defines_problem, self.keys)]))
+
+    @property
+    def method_keys(self) -> list[str]:
+        """What tells a setting from the others on its problem."""
+        return [key for key in self.keys if not defines_problem(key)] or ["agent"]
+
     def problem_label(self, setting: Setting) -> str:
-        return label(setting.config, dict.fromkeys([*PROBLEM_NAME, *filter(defines_problem, self.keys)]))
+        return label(setting.config, self.problem_keys)
 
     def method_label(self, setting: Setting) -> str:
-        """What tells a setting from the others on its problem."""
-        return label(setting.config, [key for key in self.keys if not defines_problem(key)] or ["agent"])
+        return label(setting.config, self.method_keys)
 
     def final(self) -> "pandas.DataFrame":
         """A row for each seed of each setting: its status, steps and final metrics."""
@@ -166,7 +181,7 @@ class Results:
         return pandas.DataFrame(
             self._identify(setting, seed)
             | {"status": seed.run.status, "steps": seed.run.steps}
-            | {name: seed.final(name) for name in seed.run.metrics}
+            | {name: np.nan if value is None else value for name, value in seed.run.metrics.items()}
             for setting in self.settings
             for seed in setting.seeds
         )
@@ -219,6 +234,11 @@ def load_results(folders: Iterable[Path | str]) -> Results:
         if jobs.keys().isdisjoint(found):
             raise Refusal(unread[next(iter(found))])
     return Results(jobs.values(), unread.values())
+
+
+def _with_infinities(metric: str, stored: Any) -> np.ndarray:
+    """A regret is infinite where an undiscounted policy may never finish."""
+    return np.where(describe(metric).scale == "symlog" and stored >= UNBOUNDED, np.inf, stored)
 
 
 def _steps(seeds: list[Seed]) -> str:
