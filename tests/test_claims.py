@@ -87,6 +87,7 @@ FOR_AND_AGAINST = {
         *("fig1/converges", "fig2/fg_error", "fig5/fg_perfect", "fig5/fg_return", "replay_bias/conditional"),
         *("three_outcomes/optimal", "three_outcomes/fg_reliable", "three_outcomes/fg_reliable_iid"),
         *("worst_policy/fg_avoids", "baird/accurate"),
+        *("average_reward/access_control_learns", "average_reward/forest_learns"),
     ],
     (good, bad),
 )

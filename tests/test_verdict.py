@@ -31,6 +31,14 @@ def test_with_a_model_the_gap_decides(setting, gaps, poor, words):
     assert is_poor(found) == poor and words in judge(found).text
 
 
+def test_a_large_loss_is_poor_even_where_random_play_is_ruinous(setting):
+    run = run_with_gap(0, 0.0001)
+    run["metrics"]["relative_regret"] = 0.2
+    found = setting([run])
+    assert is_poor(found) and "20% of the largest optimal value" in judge(found).text
+    assert ending(found.seeds[0]) == "trapped"
+
+
 def test_a_small_loss_is_not_called_trapped(setting):
     seeds = setting([run_with_gap(seed, gap) for seed, gap in enumerate([0, 0.002, 1, None])]).seeds
     assert list(map(ending, seeds)) == ["optimal", "near optimal", "trapped", "trapped"]

@@ -127,8 +127,19 @@ def analyze(
     return _one_or_all(composition, [each.findings for each in analyzed])
 
 
-def report(*sources: Results | Folder, out: Folder | None = None) -> Path:
-    """Compare all runs of the results or below the folders. Returns the page, in `out` or below outputs/."""
+def report(
+    *sources: Results | Folder,
+    out: Folder | None = None,
+    metrics: Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    size: float | tuple[float, float] | None = None,
+) -> Path:
+    """Compare all runs of the results or below the folders. Returns the page, in `out` or below outputs/.
+
+    `metrics` are shown and drawn in place of the usual ones. `labels` rename agents, problems, keys and metrics.
+    `size` is a figure's width in inches, or its width and height.
+    """
+    from fgdqn.results.options import choose
     from fgdqn.results.report import render_report
 
     if not sources:
@@ -136,7 +147,8 @@ def report(*sources: Results | Folder, out: Folder | None = None) -> Path:
     results = load(*(folder for source in sources for folder in _folders(source)))
     for message in results.unread:
         warnings.warn(f"Left out: {message}", stacklevel=2)
-    return render_report(results, new_folder("report") if out is None else Path(out).expanduser())
+    options = choose(results, metrics, labels, size)
+    return render_report(results, new_folder("report") if out is None else Path(out).expanduser(), options=options)
 
 
 def load(*folders: Folder) -> Results:

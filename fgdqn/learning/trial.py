@@ -15,19 +15,7 @@ from fgdqn.metrics import exact
 from fgdqn.metrics.catalog import METRICS
 from fgdqn.problems.problem import Problem
 
-TAKEN_NAMES = {
-    *METRICS,
-    *exact.NAMES,
-    *exact.later_names("average"),
-    "mean_reward",
-    "seed",
-    "step",
-    "steps",
-    "status",
-    "finite",
-    "pairs_seen",
-    "largest_reward",
-}
+TAKEN_NAMES = {*METRICS, *exact.NAMES, "seed", "step", "steps", "status", "finite", "pairs_seen", "largest_reward"}
 
 
 def try_update(config: Config, problem: Problem) -> None:

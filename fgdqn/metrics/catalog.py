@@ -54,6 +54,7 @@ METRICS = {
     "gradient_norm": Metric("Gradient norm", "Norm of the true Bellman error's gradient", least=0, scale="log"),
     "bellman_error": _error("Bellman error", "True Bellman error"),
     "start_regret": _regret("Regret from the start", "Loss of value from the start"),
+    "relative_regret": _regret("Relative regret", "That loss, as a share of the largest optimal value"),
     "random_return": Metric("Random return", "Mean return of random play"),
     "random_mean_reward": Metric("Random reward per step", "Mean reward of a random step"),
     "loss": Metric("Loss of one batch", "Mean squared TD error of the latest batch", least=0, scale="log"),

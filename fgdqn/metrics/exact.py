@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from fgdqn.core.schema import Criterion
+from fgdqn.metrics.catalog import UNBOUNDED
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.theory.discounted import DiscountedSolution
 from fgdqn.theory.evaluation import PolicyEvaluation, forbid
@@ -12,7 +13,6 @@ from fgdqn.theory.solution import backup, ending
 from fgdqn.theory.solve import random_play, solve
 
 NAMES = ("bellman_error", "value_error", "hamming", "regret", "start_regret", "policy_changes", "value_drop")
-UNBOUNDED = 1e30  # stands for an infinite loss, which JSON, means and plots cannot hold
 CLEAR_DROP = 1e-3  # a drop of this share of the largest regret is no rounding error, and can be read from the regrets
 SAME_REGRET = 1e-9  # with no discount, regrets that differ by less than this share count as equal
 
@@ -73,6 +73,12 @@ class GroundTruth:
         gradient = -weights
         gradient[np.arange(mdp.states), self._candidates(q).argmax(1)] += inflow
         return gradient
+
+    @cached_property
+    def value_size(self) -> float:
+        """The largest optimal value, or under the average criterion the gain or the range of the bias."""
+        v = self.solution.v[self.mdp.live]
+        return float(np.abs(v).max() if self.solution.gain is None else max(abs(self.solution.gain), np.ptp(v)))
 
     def nearest_optimal(self, policy: np.ndarray) -> list[int | None]:
         """An optimal action for each live state: the policy's own where that is one."""

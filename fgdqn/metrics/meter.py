@@ -9,6 +9,7 @@ import numpy as np
 from fgdqn.core.greedy import FORBIDDEN, greedy_action, is_allowed
 from fgdqn.core.schema import Config
 from fgdqn.metrics import exact
+from fgdqn.metrics.catalog import UNBOUNDED
 from fgdqn.metrics.exact import GroundTruth
 from fgdqn.metrics.returns import (
     CUT_OFF_NOTE,
@@ -103,8 +104,9 @@ class Meter:
         reward, gamma = max(largest_reward, self.model_reward), self.config.gamma
         if gamma < 1:
             return reward / (1 - gamma)
-        optimal = float(np.abs(self.truth.solution.v[self.truth.mdp.live]).max()) if self.truth else 0.0
-        return max(reward * max(self.problem.time_limit or 0, LEAST_HORIZON), optimal)
+        return max(
+            reward * max(self.problem.time_limit or 0, LEAST_HORIZON), self.truth.value_size if self.truth else 0
+        )
 
     def random_play(self, trainee: Trainee, n: int) -> dict[str, float | None]:
         """What a result is set against where there is no model."""
@@ -143,6 +145,8 @@ class Meter:
             policy = greedy_action(q)
             found |= {"q": np.where(is_allowed(q), q, np.nan).tolist(), "policy": policy.tolist()}
             if truth := self.truth:
+                if truth.value_size and final.get("start_regret") is not None:
+                    final["relative_regret"] = min(final["start_regret"] / truth.value_size, UNBOUNDED)
                 found["optimal_policy"] = truth.nearest_optimal(policy)
                 features = truth.mdp.features if linear else None
                 finite = np.isfinite(q).all()

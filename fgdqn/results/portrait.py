@@ -16,8 +16,8 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from fgdqn.results.attractors import Findings, policy_text, share_text, verdict
-from fgdqn.results.curves import STYLE
 from fgdqn.results.labels import printable
+from fgdqn.results.style import STYLE
 from fgdqn.results.tables import number
 from fgdqn.theory.inclusion.analysis import Analysis, affordable, destinations
 from fgdqn.theory.inclusion.flow import DIVERGED, UNSETTLED

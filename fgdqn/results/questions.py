@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fgdqn.results.settings import Results, Seed, Setting
 from fgdqn.results.statistics import ROUNDING, Share, share
 from fgdqn.results.tables import Table, choices
-from fgdqn.results.verdict import POOR_GAP
+from fgdqn.results.verdict import POOR_GAP, POOR_REGRET
 
 OUTCOMES = ("optimal", "trapped", "oscillating", "diverged")
 ENDINGS = ("optimal", "near optimal", "trapped", "oscillating", "diverged")
@@ -29,7 +29,8 @@ def outcome(seed: Seed) -> str | None:
 def ending(seed: Seed) -> str | None:
     """The outcome as a user reads it, one of ENDINGS: a seed that settled and loses little is not called trapped."""
     label = outcome(seed)
-    return "near optimal" if label == "trapped" and seed.final("gap") <= POOR_GAP else label
+    near = seed.final("gap") <= POOR_GAP and not seed.final("relative_regret") > POOR_REGRET  # which may be NaN
+    return "near optimal" if label == "trapped" and near else label
 
 
 def improved_monotonically(seed: Seed) -> bool:

@@ -11,6 +11,7 @@ from fgdqn.results.statistics import ROUNDING, Z
 from fgdqn.results.tables import cell_parts, number
 
 POOR_GAP = 0.05  # of the way from the optimum, or the goal, down to random play
+POOR_REGRET = 0.1  # of the largest optimal value. Where random play is ruinous, any policy has a small gap
 FIRST_EPISODES = 20  # of training, which are played almost at random
 
 
@@ -91,6 +92,9 @@ def _against_optimum(setting: Setting) -> Verdict:
         return Verdict(f"{text}.")
     gap = float(gaps.mean())
     how = "near optimal" if gap <= POOR_GAP else "short of optimal" if gap < 1 else "no better than random play"
+    if gap <= POOR_GAP and (share := _mean(setting.finals("relative_regret"))) > POOR_REGRET:
+        text += f", which is {_percent(share)} of the largest optimal value: short of optimal."
+        return Verdict(f"{text} Random play is ruinous here, so the gap is only {_percent(gap)}.", poor=True)
     text += f", which is {_percent(gap)} of what random play loses: {how}."
     if seeds > 1:
         text += f" The seeds range from {_percent(gaps.min())} to {_percent(gaps.max())}."

@@ -6,6 +6,7 @@ import numpy as np
 
 from fgdqn.config.job import Job
 from fgdqn.core.errors import Refusal
+from fgdqn.metrics.catalog import UNBOUNDED
 from fgdqn.results.settings import Seed, Setting
 from fgdqn.results.statistics import paired_difference
 
@@ -45,4 +46,4 @@ def _cost(seed: Seed) -> float:
 
 def _mean(seed: Seed, metric: str, since: float) -> float:
     steps, values = seed.curve(metric)
-    return float(values[steps >= since * steps[-1]].mean())
+    return float(values[steps >= since * steps[-1]].clip(max=UNBOUNDED).mean())  # an infinite cost means diverged
