@@ -21,6 +21,10 @@ forest:
   fg: {network.output_scale: 1.34, optimizer.final: 0.000502, optimizer.lr: 0.000119}
   gauss_newton: {agent.damping: 0.0646, agent.step_size: 0.232, network.output_scale: 0.344}
   residual: {agent.eta: 0.984, network.output_scale: 0.705, optimizer.final: 0.000118, optimizer.lr: 0.000302}
+forest criterion=average:
+  dqn: {agent.target_period: 212, network.output_scale: 0.3481776423408125, optimizer.final: 0.000791213885348907,
+    optimizer.lr: 0.00015064581930170225}
+  fg: {network.output_scale: 3.5243557573471724, optimizer.final: 0.00038558535465233867, optimizer.lr: 0.00011991479037842421}
 forest_partial:
   double_sampling: {network.output_scale: 1.21, optimizer.final: 0.000609, optimizer.lr: 0.00426}
   dqn: {agent.target_period: 2, network.output_scale: 0.331, optimizer.final: 0.000712, optimizer.lr: 0.000166}

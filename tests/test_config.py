@@ -30,7 +30,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("gamma=1", "gamma|less than 1"),
+        ("gamma=1", "gamma|criterion=average"),
         ("gamma=-0.1", "gamma|greater than or equal to 0"),
         ("gamma=nan", "gamma|finite"),
         ("gamma=0.99999999", "gamma|rounds to 1"),
@@ -142,15 +142,18 @@ def test_every_experiment_composes(experiment):
     assert {job.config.experiment for job in jobs(f"experiment={experiment}")} == {experiment}
 
 
-@pytest.mark.parametrize("env", choices("env"))
+AVERAGE_PRESETS = ["access_control criterion=average", "forest criterion=average"]
+
+
+@pytest.mark.parametrize("env", [env for env in choices("env") if env != "access_control"] + AVERAGE_PRESETS)
 def test_tuned_presets_apply_and_yield_to_overrides(env):
     presets = yaml.safe_load((CONF / "tuned.yaml").read_text())[env]
-    for agent in ("fg", "residual", "dqn"):
-        words = [f"env={env}", f"agent={agent}"]
+    for agent in ("fg", "dqn") if env in AVERAGE_PRESETS else ("fg", "residual", "dqn"):
+        words = [*f"env={env}".split(), f"agent={agent}"]
         by_hand = fgdqn.configure(*words, *(f"++{key}={value}" for key, value in presets[agent].items()))
         tuned = fgdqn.configure(*words, "preset=tuned")
         assert (tuned.optimizer, tuned.agent) == (by_hand.optimizer, by_hand.agent)
-    assert fgdqn.configure(f"env={env}", "optimizer.lr=0.123", "preset=tuned").optimizer.lr == 0.123
+    assert fgdqn.configure(*f"env={env} agent=fg".split(), "optimizer.lr=0.123", "preset=tuned").optimizer.lr == 0.123
 
 
 @pytest.mark.parametrize(

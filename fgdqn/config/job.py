@@ -107,13 +107,14 @@ class JobMaker:
         _drop_silent_keys(values["env"], problem)
         idle = settle_gamma(values, problem)
         stated, problem = problem, posed(problem, values.get("criterion"), values.get("gamma"))
+        is_total = values.get("gamma") == 1 and values.get("criterion") != "average"
+        if is_total and problem.mdp and self._purpose == "training":
+            self._require_bounded(problem.mdp)
         tabular = network_kind(values["network"], problem) in ("table", "linear") and problem.countable
         as_published = self._purpose == "analysis" or values.get("preset") == "paper"
         kind = "paper" if as_published else "tables" if tabular else "networks"
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
         config, unused = self._best_fit(values, candidates(values["agent"], kind), problem, typed_keys)
-        if problem.mdp and self._purpose == "training" and config.criterion == "discounted" and config.gamma == 1:
-            self._require_bounded(problem.mdp)
         return Job(config, stated, folder, arguments, unused | idle)
 
     def _require_bounded(self, mdp: FiniteMDP) -> None:
