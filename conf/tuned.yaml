@@ -1,7 +1,9 @@
 # preset=tuned, by problem and agent. scripts/tune_presets.py writes this file.
 access_control criterion=average:
-  dqn: {agent.target_period: 735, optimizer.final: 0.000197139219387297, optimizer.lr: 0.0009912935928918336}
-  fg: {optimizer.final: 0.0026859992527586704, optimizer.lr: 0.026695246261073894}
+  dqn: {agent.target_period: 735, optimizer.final: 0.000197139219387297, optimizer.lr: 0.0009912935928918336, optimizer.relative: entries,
+    scaling.values: true}
+  fg: {optimizer.final: 0.0026859992527586704, optimizer.lr: 0.026695246261073894, optimizer.relative: entries,
+    scaling.values: true}
 acrobot:
   dqn: {}
   fg: {}

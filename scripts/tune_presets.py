@@ -11,6 +11,7 @@ from pathlib import Path
 
 import yaml
 from filelock import FileLock
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import fgdqn
 from fgdqn.cli.main import main
@@ -65,12 +66,12 @@ def tune(env: str, agent: str) -> None:
     if status := main(["tune", *budget, "--out", str(study), *arguments]):
         sys.exit(status)
     found = json.loads((study / "best.json").read_text())["overrides"]
-    if has_recipe:
-        found = [*found, "behavior.final=0.0"] if beats_defaults(study) else []
+    if has_recipe and not beats_defaults(study):
+        found = []
     with FileLock(study.parent / ".lock"):  # several of these scripts may run at once
         presets = yaml.safe_load(TUNED.read_text()) or {}
-        pairs = (override.split("=") for override in found)
-        presets.setdefault(env, {})[agent] = {key: json.loads(value) for key, value in pairs}
+        parsed = OverridesParser.create().parse_overrides(found)
+        presets.setdefault(env, {})[agent] = {each.key_or_group: each.value() for each in parsed}
         TUNED.write_text(HEADER + yaml.safe_dump(presets, default_flow_style=None, width=110))
 
 

@@ -66,7 +66,8 @@ def test_the_winner_beats_the_defaults_on_fresh_seeds_and_is_a_config(tmp_path):
     assert (changed.agent.name, changed.env.name, changed.log_every) == ("fg", "forest_partial", 5)
     assert changed.optimizer.lr == found["config"]["optimizer"]["lr"]
     keys = [override.partition("=")[0] for override in json.loads((tmp_path / "a/best.json").read_text())["overrides"]]
-    assert sorted(keys) == ["agent.target_period", "optimizer.lr"]  # dqn has no eta
+    # dqn has no eta. Without the last key, a typed step size would mean another thing than in the search.
+    assert sorted(keys) == ["agent.target_period", "optimizer.lr", "optimizer.relative"]
 
 
 @pytest.mark.filterwarnings("ignore:The search leaves out")

@@ -37,6 +37,6 @@ EXPERIMENTS = (
         QUEUE_SIDES + FOREST_SIDES,
         QUEUE_CLAIMS + FOREST_CLAIMS,
         ("gain_regret", "bellman_error"),
-        arms=("tuned",),
+        arms=("default", "tuned"),
     ),
 )

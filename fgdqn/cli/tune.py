@@ -48,7 +48,6 @@ def main(argv: list[str]) -> int:
     if composer.name.removesuffix(".yaml") == "best":
         raise Refusal("The winner's best.yaml cannot build on another best.yaml. Give that study's overrides instead.")
     composer.as_primary_config()  # what best.yaml cannot hold is refused now, not after the search
-    arguments += _pinned(plan.jobs[0], keys)
     out = args.out or (plan.folder if "hydra.run.dir" in keys else new_folder("tune"))
     try:
         _tune(out, arguments, plan.jobs[0], keys, args)
@@ -80,6 +79,8 @@ def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: arg
     from fgdqn.tuning.study import DATABASE, Study
 
     check_scorable(base)
+    pinned = _pinned(base, fixed)
+    arguments = [*arguments, *pinned]
     space, extreme_jobs = read_space(args.space, arguments, base, fixed)
     check_resources(out, extreme_jobs, None)
     if not (out / DATABASE).exists():
@@ -95,11 +96,12 @@ def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: arg
         best = winner.params
         plans = [study.plan({}, "fresh/defaults"), study.plan(best, f"fresh/trial_{winner.number}")]
         study.write_config(best)
-        write_json(out / "best.json", {"overrides": overrides(best), "trials": args.trials, "seeds": args.trial_seeds})
+        winning = [*overrides(best), *pinned]
+        write_json(out / "best.json", {"overrides": winning, "trials": args.trials, "seeds": args.trial_seeds})
         for plan in plans:
             _finish(plan)
         show_results([plan.folder for plan in plans], out / "curves.png")
-    print(f"Winner: {' '.join(overrides(best))}")
+    print(f"Winner: {' '.join(winning)}")
     defaults, tuned = (load_results([plan.folder]).settings[0] for plan in plans)
     print(comparison(tuned, defaults))
 
