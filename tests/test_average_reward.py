@@ -110,3 +110,27 @@ def test_the_queue_is_learned_to_its_optimal_gain(train):
 def test_a_gamma_that_the_problem_cannot_have_is_refused(line, mend):
     with pytest.raises(Refusal, match=mend):
         fgdqn.train(*line.split())
+
+
+HEADER = "state,action,next_state,probability,reward"
+
+
+def test_a_model_that_ends_is_logged_as_its_criterion_poses_it(train, tmp_path):
+    """Two steps earn 3. Without the restarts, the absorbing state would give a gain of 0."""
+    (tmp_path / "ends.csv").write_text(f"{HEADER},terminated\na,go,b,1,0,0\nb,go,end,1,3,1\n")
+    (tmp_path / "absorbs.csv").write_text(f"{HEADER}\na,go,b,1,0\nb,go,end,1,3\nend,go,end,1,0\n")
+    average = train(f"env=mdp env.path={tmp_path / 'ends.csv'} criterion=average steps=400")
+    assert average["runs"][0]["metrics"]["gain"] == pytest.approx(3 / 1.5)  # half of the starts are at b
+    total = f"env=mdp env.path={tmp_path / 'absorbs.csv'} gamma=1"
+    assert train(f"{total} steps=400")["runs"][0]["metrics"]["eval_return"] == 3
+    assert fgdqn.solve(*total.split()).start_value == 3
+
+
+def test_without_a_discount_the_default_waits_for_a_better_prize_and_does_not_circle(train, tmp_path):
+    waits = "".join(f"w{k},go,w{k + 1},1,0,0\n" for k in range(150))
+    rows = f"a,circle,a,1,0,0\na,take,end,1,0.99,1\na,go,w0,1,0,0\n{waits}w150,go,end,1,1,1\n"
+    (tmp_path / "wait.csv").write_text(f"{HEADER},terminated\n{rows}")
+    metrics = train(f"env=mdp env.path={tmp_path / 'wait.csv'} gamma=1 steps=4000 eval_every=4000")["runs"][0][
+        "metrics"
+    ]
+    assert metrics["regret"] == 0 and metrics["value_error"] < 1e-3

@@ -71,6 +71,19 @@ def test_a_model_that_is_not_the_environments_is_refused(tmp_path, old, new, fau
         fgdqn.solve(*with_model(tmp_path, text).split())
 
 
+def test_an_absorbing_state_is_the_end_where_the_environment_terminates(tmp_path):
+    rows = [line.rpartition(",")[0] for line in MODEL.splitlines()]
+    absorbing = "\n".join([*rows, "end,0,end,1,0", "end,1,end,1,0"])
+    line = with_model(tmp_path, absorbing).replace("gamma=0.9", "criterion=average")
+    assert fgdqn.solve(*line.split()).gain == pytest.approx(2 / (1 + 1.8 / 0.64))  # two climbs in a row, then cash
+
+
+def test_a_model_must_forbid_what_the_environment_forbids(tmp_path, monkeypatch):
+    monkeypatch.setattr(Ladder, "action_masks", lambda self: [1, self.rung < 2], raising=False)
+    with pytest.raises(Refusal, match=r"has action 1 in state 2, which .* forbids"):
+        fgdqn.solve(*with_model(tmp_path).split())
+
+
 def test_a_wrong_reward_is_pointed_out(tmp_path):
     with pytest.warns(UserWarning, match="mean reward was 1 in"):
         fgdqn.solve(*with_model(tmp_path, MODEL.replace("1,0,end,1,1", "1,0,end,1,1.5")).split())

@@ -197,6 +197,8 @@ def test_the_mask_of_an_action_with_parts_may_come_part_by_part():
     sizes = masks.spaces.part_sizes(MultiDiscrete([2, 3]))
     for given in (joint, [0, 1, 1, 0, 1], ([0, 1], [1, 0, 1])):
         assert masks.as_mask(given, sizes).tolist() == joint
+    with pytest.raises(Refusal, match="could mark actions or"):
+        masks.as_mask(np.array([1, 0, 0, 1]), [2, 2])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from synthetic_runs import forest_run, write_job
 import fgdqn
 from fgdqn.cli import tune
 from fgdqn.cli.main import main
+from fgdqn.cli.tune import _pinned
 from fgdqn.config.compose import Composer
 from fgdqn.store.load import read_summary
 from fgdqn.tuning.score import comparison
@@ -173,3 +174,8 @@ def test_a_narrow_range_is_searched_as_written_in_folders_with_accents(tmp_path,
     best = fgdqn.configure(*shlex.split(advice))
     assert best.gamma in tried
     assert best.env.path.endswith("données.csv")
+
+
+def test_the_keys_that_a_study_holds_fixed_do_not_change_the_default_agent():
+    (job,) = Composer(["env=access_control"]).plan().jobs
+    assert fgdqn.configure("env=access_control", *_pinned(job, set())).agent.name == job.config.agent.name

@@ -4,7 +4,7 @@ import numpy as np
 
 from fgdqn.config.compose import Composer
 from fgdqn.config.job import Job
-from fgdqn.execution.solving import Solution, solvable_jobs, solve_job, write_solution
+from fgdqn.execution.solving import Solution, solvable_jobs, solve_job, solved_model, write_solution
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.store.folder import check_unused
 
@@ -28,7 +28,7 @@ def _solve(job: Job) -> None:
     from fgdqn.results.labels import printable
     from fgdqn.results.tables import Table
 
-    mdp, solution = job.problem.mdp, solve_job(job)
+    mdp, solution = solved_model(job), solve_job(job)
     assert mdp
     file = write_solution(job, solution)
 

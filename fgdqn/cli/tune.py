@@ -67,7 +67,8 @@ def _pinned(job: Job, typed_keys: set[str]) -> list[str]:
         "scaling.values": config.scaling.values or None,
         "behavior.final": config.behavior.final,
     }
-    return [f"{key}={literal(value)}" for key, value in parts.items() if value is not None and key not in typed_keys]
+    left_out = typed_keys | job.unused.keys()  # a key that the agent ignores would make agent=auto choose another
+    return [f"{key}={literal(value)}" for key, value in parts.items() if value is not None and key not in left_out]
 
 
 def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: argparse.Namespace) -> None:

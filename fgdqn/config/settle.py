@@ -109,7 +109,7 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
     _fill(replay, capacity=(1_000_000 if problem.states else 100_000) if buffered else None)
 
     if values.get("criterion") == "average":
-        _fill(values, eval_steps=problem.time_limit or CONTINUING_STEPS)
+        _fill(values, eval_steps=max(problem.time_limit or 0, CONTINUING_STEPS))
     _fill(values, log_every=max(1, steps // LOG_POINTS), eval_steps=problem.evaluation_cap)
     quick_to_evaluate = problem.host is None and (problem.time_limit or problem.mdp)
     _fill(values, eval_every=_count(values.get("log_every")) * (1 if quick_to_evaluate else 10))

@@ -24,7 +24,7 @@ TRACEBACK = "error.txt"
 
 def write_summary(job: Job, runs: dict[int, dict[str, Any]], error: str | None = None) -> None:
     """`runs` holds the seeds that have begun."""
-    config, problem = job.config, job.problem
+    config, problem = job.config, job.posed
 
     def entry(seed: int) -> dict[str, Any]:
         run = runs.get(seed, {"seed": seed, "status": "interrupted", "steps": 0, "metrics": {}})
@@ -123,10 +123,10 @@ class OpenJob:
     def _publish(self, records: dict[int, Record]) -> None:
         job, records = self.job, dict(sorted(records.items()))
         headers = {
-            "metrics": ["seed", "step", *metric_names(job.config, job.problem, job.rule.metrics)],
+            "metrics": ["seed", "step", *metric_names(job.config, job.posed, job.rule.metrics)],
             "episodes": ["seed", "episode", "step", "return"],
         }
-        for log in log_names(job.problem):
+        for log in log_names(job.posed):
             join_logs(job.folder, log, headers[log], {seed: record["logs"][log] for seed, record in records.items()})
         # Last, so that a summary that says finished vouches for the other files.
         write_summary(

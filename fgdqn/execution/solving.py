@@ -11,6 +11,7 @@ from fgdqn.config.composition import Composition
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config
+from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.store.folder import write_hydra_files, write_json
 from fgdqn.theory.solution import state_name
 from fgdqn.theory.solve import solve
@@ -41,9 +42,15 @@ def solvable_jobs(composition: Composition) -> list[Job]:
     return jobs
 
 
-def solve_job(job: Job) -> Solution:
-    mdp = job.problem.mdp
+def solved_model(job: Job) -> FiniteMDP:
+    """The solver restarts episodes for the average by itself, with less memory than the posed model takes."""
+    mdp = job.problem.mdp if job.config.criterion == "average" else job.posed.mdp
     assert mdp
+    return mdp
+
+
+def solve_job(job: Job) -> Solution:
+    mdp = solved_model(job)
     exact = solve(mdp, job.config.gamma, job.config.criterion)
     if exact.stays:
         warnings.warn(

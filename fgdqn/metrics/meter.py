@@ -1,5 +1,6 @@
 """Turns one seed's snapshots and episodes into metrics, and notices divergence."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -29,7 +30,12 @@ LEAST_HORIZON = 1000  # steps whose rewards Q may add up without a discount, unl
 TOO_SHORT = (
     f"The run is too short to count as solved, which takes {SOLVED_WINDOW} long episodes. Read eval_return instead."
 )
-ADVICE = (TOO_SHORT, CUT_OFF_NOTE)  # given anew at each end
+SEVERAL_GAINS = (
+    "The optimal gain differs by state, and every learner assumes one gain, so it may choose the wrong part of the "
+    "problem. fgdqn solve is exact here. To learn it, use criterion=discounted with a gamma near 1."
+)
+ENDLESS_TOTAL = "With gamma=1, Q has no bound unless episodes terminate. If they never do, use criterion=average."
+ADVICE = (TOO_SHORT, CUT_OFF_NOTE, SEVERAL_GAINS, ENDLESS_TOTAL)  # given anew at each end
 
 
 class Trainee(Protocol):
@@ -156,7 +162,12 @@ class Meter:
 
     def advice(self) -> list[str]:
         """For a finished seed whose poor result has a known cause."""
+        truth, is_total = self.truth, self.config.gamma == 1 and self.config.criterion == "discounted"
+        gains = np.zeros(1) if truth is None or truth.solution.gains is None else truth.solution.gains[truth.mdp.live]
+        ran_to_the_limit = self.episodes <= self.config.steps / (self.problem.time_limit or math.inf)
         known = {
+            SEVERAL_GAINS: np.ptp(gains) > 1e-9 * np.abs(gains).max(),
+            ENDLESS_TOTAL: is_total and truth is None and ran_to_the_limit,
             CUT_OFF_NOTE: self.latest.get("eval_cut_off"),
             TOO_SHORT: self.config.steps < SOLVED_WINDOW * (self.problem.solved_return or 0),  # a step earns 1 there
         }

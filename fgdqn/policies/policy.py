@@ -92,11 +92,16 @@ class Policy:
         if episodes < 1 or not 1 <= cap <= LARGEST_CAP:
             raise Refusal(f"Cannot play {episodes} episodes of {cap} steps. Choose both from 1 to {LARGEST_CAP:,}.")
         dynamics = jax.device_put(self.problem.dynamics()) if self.problem.dynamics else None
-        evaluator = Evaluator(self.problem, dynamics, self.q_function, self.theta, self.statistics, self.seed + FRESH)
+        problem = self.problem
+        if self.job.config.criterion == "average" and problem.simulator:  # whose gain takes no time limit either
+            problem = replace(problem, time_limit=None)
+        evaluator = Evaluator(problem, dynamics, self.q_function, self.theta, self.statistics, self.seed + FRESH)
         return evaluator.evaluate(episodes, cap)
 
     def mean_return(self, episodes: int, eval_steps: int | None = None) -> float:
         """NaN, with a warning, if an episode was cut off."""
+        if self.job.config.criterion == "average":
+            raise Refusal("A long-run average has no return. Read evaluate(episodes).mean_reward.")
         played = self.evaluate(episodes, eval_steps)
         if played.cut_off:
             warnings.warn(

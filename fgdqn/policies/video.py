@@ -11,7 +11,7 @@ from PIL import Image
 from fgdqn.core.errors import Refusal
 from fgdqn.policies.policy import Policy
 from fgdqn.problems.broken import BadValue
-from fgdqn.problems.gym import masks
+from fgdqn.problems.gym import masks, spaces
 from fgdqn.problems.gym.checks import as_flag
 from fgdqn.problems.gym.generators import OwnGenerators
 from fgdqn.store.folder import replacing
@@ -52,6 +52,7 @@ def _frames(env: gymnasium.Env, policy: Policy, cap: int) -> list[Image.Image]:
     try:
         while step < cap and not ended:
             mask = read_mask(observation, info) if policy.outline.masked else None
+            mask = mask if mask is None else mask.reshape(spaces.part_sizes(env.action_space))
             observation, _, terminated, truncated, info = env.step(policy.act(observation, mask))
             step += 1
             ended = as_flag("terminated", terminated) or as_flag("truncated", truncated)

@@ -18,6 +18,8 @@ from fgdqn.core.transition import Batch, Transition, td_target
 from fgdqn.core.units import ValueUnits
 from fgdqn.problems.problem import MOST_COUNTS
 
+LONGEST_WAIT = 2000  # steps without a reward that are still told from a circle
+
 
 class Counts(NamedTuple):
     visits: Array  # (pairs,)
@@ -85,10 +87,18 @@ class Matches(NamedTuple):
         """For every pair, whether any are stored."""
         return self.counts.visits > 0
 
-    @property
-    def pay_nothing(self) -> Array:
-        """For every pair, whether its stored rewards add up to 0."""
-        return self.counts.rewards.sum(1) == 0
+    def can_circle(self) -> Array:
+        """For every pair, whether the stored transitions let an agent go on from it for ever, for no reward."""
+        visits, actions = self.counts.visits, self.counter.actions
+
+        def narrow(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            pairs, _, rounds = carry
+            staying, _ = self._sums(pairs.reshape(-1, actions).any(1).astype(jnp.float32))
+            return pairs & (staying == visits), pairs, rounds + 1
+
+        idle = self.seen & (self.counts.rewards.sum(1) == 0)
+        first = idle, ~idle, jnp.int32(0)
+        return lax.while_loop(lambda now: (now[0] != now[1]).any() & (now[2] < LONGEST_WAIT), narrow, first)[0]
 
     def mean_target(self, batch: Batch, gamma: float, value_of: Callable[[Array], Array]) -> Array:
         """For each transition, the mean of r + gamma * value_of(y) over its matches."""
@@ -102,16 +112,19 @@ class Matches(NamedTuple):
 
     def all_mean_targets(self, gamma: Array | float, values: Array) -> Array:
         """The same for every pair, from the values of all states. It means nothing where `seen` is false."""
+        visits = jnp.maximum(self.counts.visits, 1)
+        return self._mean(self.counts.rewards.sum(1), *self._sums(values), visits, gamma)
+
+    def _sums(self, values: Array) -> tuple[Array, Array]:
+        """For every pair, the sum of its stored successors' values, and their number."""
         counter, counts = self.counter, self.counts
         pairs, times = len(counts.visits), counts.slots[:, 1].astype(jnp.float32)
         if counter.direct:  # a matrix product is far quicker than a scatter
             matrix = times[: pairs * counter.width].reshape(pairs, counter.width)
-            next_values, continuations = matrix @ values, matrix.sum(1)
-        else:
-            owner = jnp.zeros(counter.size, jnp.int32).at[counter.offsets[1:-1]].add(1).cumsum()
-            by_pair = partial(jax.ops.segment_sum, segment_ids=owner, num_segments=pairs, indices_are_sorted=True)
-            next_values, continuations = by_pair(times * rows(values, counts.slots[:, 0])), by_pair(times)
-        return self._mean(counts.rewards.sum(1), next_values, continuations, jnp.maximum(counts.visits, 1), gamma)
+            return matrix @ values, matrix.sum(1)
+        owner = jnp.zeros(counter.size, jnp.int32).at[counter.offsets[1:-1]].add(1).cumsum()
+        by_pair = partial(jax.ops.segment_sum, segment_ids=owner, num_segments=pairs, indices_are_sorted=True)
+        return by_pair(times * rows(values, counts.slots[:, 0])), by_pair(times)
 
     def _mean(
         self, rewards: Array, next_values: Array, continuations: Array, visits: Array, gamma: Array | float

@@ -20,7 +20,7 @@ def flatten(config: dict[str, Any], prefix: str = "") -> Choices:
     flat: Choices = {}
     for key, value in config.items():
         path = prefix + key
-        if path in BOOKKEEPING:
+        if path in BOOKKEEPING or (path == "env.masks" and not value):  # older runs lack that key, and ignored masks
             continue
         if isinstance(value, dict):
             flat |= flatten(value, f"{path}.")

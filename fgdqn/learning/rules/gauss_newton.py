@@ -21,7 +21,7 @@ OWN_KEYS: Keys = {"step_size": (Positive, ...), "damping": (Positive, ...), "ite
 SOLVES = 200  # in a run that solves for all pairs at once
 # Without a discount, a greedy policy that walks in circles has a singular J, and would never be left.
 JACOBIAN_GAMMA = 0.99  # in J alone. A table's J is square, so the solution stays the same
-IDLE_GAMMA = 1 - 1e-4  # for pairs that pay nothing, where circling would otherwise tie with finishing
+IDLE_GAMMA = 1 - 1e-4  # for pairs that can circle for no reward, which would otherwise tie with finishing
 
 
 class GaussNewton(TDRule):
@@ -97,7 +97,7 @@ class GaussNewton(TDRule):
         if self.undiscounted_table:
             values = stop_gradient(values) + JACOBIAN_GAMMA * (values - stop_gradient(values))
             if context.reference is None:
-                gamma = jnp.where(context.matches.pay_nothing, IDLE_GAMMA, 1)
+                gamma = jnp.where(context.matches.can_circle(), IDLE_GAMMA, 1)
         values = context.through_gain(values, context.q.prepare(theta))
         return jnp.where(context.matches.seen, context.matches.all_mean_targets(gamma, values) - q.ravel(), 0)
 

@@ -32,23 +32,28 @@ def with_given_model(problem: Problem, stated: FiniteMDP) -> Problem:
     try:
         with closing(problem.host(0)) as environment:
             starts = np.bincount([environment.reset() for _ in range(RESETS)], minlength=problem.states)
-            walk = _random_walk(environment, problem.actions)
+            walk, masks = _random_walk(environment, problem.actions)
     except BadValue as bad:
         raise bad.blame(problem.name, "in a trial of its model") from None
+    if walk.terminated.any() and not stated.endings.any():  # the file marks the end by an absorbing state
+        stated = stated.with_absorbing_ends()
     mdp = _renumbered(stated, problem, starts)
+    _check_masks(mdp, masks, problem)
     _check_steps(mdp, walk, problem)
     _compare_means(mdp, walk, problem.name)
     return replace(problem, mdp=mdp, model_is_given=True)
 
 
-def _random_walk(environment: HostEnvironment, actions: int) -> _Walk:
-    steps, state = [], environment.reset()
+def _random_walk(environment: HostEnvironment, actions: int) -> tuple[_Walk, dict[int, np.ndarray]]:
+    """With the mask of each state that it met."""
+    steps, masks, state = [], {}, environment.reset()
     for draw in np.random.default_rng(0).integers(actions, size=STEPS):
+        masks[int(state)] = np.ones(actions, bool) if environment.allowed is None else environment.allowed
         action = among_allowed(draw, environment.allowed)
         successor, reward, terminated, truncated = environment.step(action)
         steps.append((state, action, reward, successor, terminated))
         state = environment.reset() if terminated or truncated else successor
-    return _Walk(*map(np.array, zip(*steps, strict=True)))
+    return _Walk(*map(np.array, zip(*steps, strict=True))), masks
 
 
 def _renumbered(stated: FiniteMDP, problem: Problem, starts: np.ndarray) -> FiniteMDP:
@@ -87,17 +92,21 @@ def _links(pair: np.ndarray, successor: np.ndarray, terminated: np.ndarray, stat
     return pair * (states + 1) + np.where(terminated, states, successor)
 
 
+def _check_masks(mdp: FiniteMDP, masks: dict[int, np.ndarray], problem: Problem) -> None:
+    if not problem.masked:
+        masks = dict.fromkeys(mdp.live.tolist(), np.ones(mdp.actions, bool))
+    for state in np.intersect1d(list(masks), mdp.live):
+        for action in np.flatnonzero(masks[state] != mdp.allowed[state])[:1]:
+            pair = f"action {action} in state {state}"
+            if masks[state][action]:
+                raise Refusal(f"env.model lacks {pair}, which {problem.name} allows. Add its rows.")
+            raise Refusal(f"env.model has {pair}, which {problem.name} forbids. Leave out the forbidden pairs.")
+
+
 def _check_steps(mdp: FiniteMDP, walk: _Walk, problem: Problem) -> None:
-    if not problem.masked and not mdp.allowed[mdp.live].all():
-        row, action = np.argwhere(~mdp.allowed[mdp.live])[0]
-        raise Refusal(
-            f"env.model lacks action {action} in state {mdp.live[row]}, and {problem.name} has no action mask. "
-            "Add its rows."
-        )
-    ending = mdp.with_absorbing_ends()  # a file may mark the end in this way too
-    possible = [_links(mdp.pair, mdp.successor, each.terminated, mdp.states)[mdp.real] for each in (mdp, ending)]
+    possible = _links(mdp.pair, mdp.successor, mdp.terminated, mdp.states)[mdp.real]
     seen = _links(walk.state * mdp.actions + walk.action, walk.successor, walk.terminated, mdp.states)
-    for step in np.flatnonzero(~np.isin(seen, np.concatenate(possible)))[:1]:
+    for step in np.flatnonzero(~np.isin(seen, possible))[:1]:
         outcome = "ended the episode" if walk.terminated[step] else f"led to state {walk.successor[step]}"
         raise Refusal(
             f"In {problem.name}, action {walk.action[step]} in state {walk.state[step]} {outcome}, "

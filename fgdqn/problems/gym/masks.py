@@ -25,13 +25,16 @@ def reader(env: gymnasium.Env) -> Reader:
         for holder in (info, observation):
             if isinstance(holder, Mapping) and holder.get(KEY) is not None:
                 return as_mask(holder[KEY], sizes)
-        return as_mask(method(), sizes) if callable(method) else None
+        return as_mask(method(), sizes, usually_by_part=True) if callable(method) else None
 
     return read
 
 
-def as_mask(given: Any, sizes: list[int]) -> np.ndarray:
-    """A flag for each action's index. An action of several parts may have a mask for each part, side by side."""
+def as_mask(given: Any, sizes: list[int], usually_by_part: bool = False) -> np.ndarray:
+    """A flag for each action's index. An action of several parts may have a mask for each part, side by side.
+
+    That is what `action_masks()` means in Stable-Baselines3, so there it also wins where both readings fit.
+    """
     by_part = len(sizes) > 1 and isinstance(given, tuple | list) and len(given) == len(sizes)
     try:
         flags = np.concatenate([np.ravel(part) for part in given]) if by_part else np.asarray(given)
@@ -40,7 +43,12 @@ def as_mask(given: Any, sizes: list[int]) -> np.ndarray:
     if flags.dtype.kind not in "biuf" or (flags.dtype.kind != "b" and ((flags != 0) & (flags != 1)).any()):
         raise BadValue("action mask", given, "is not made of 0 and 1")
     if len(sizes) > 1 and flags.shape == (sum(sizes),):
+        if sum(sizes) == prod(sizes) and not (by_part or usually_by_part):
+            mend = f"give a tuple with a mask for each part, or an array of shape {tuple(sizes)}"
+            raise BadValue("action mask", given, f"could mark actions or the values of their parts: {mend}")
         flags = reduce(np.multiply.outer, np.split(flags, np.cumsum(sizes)[:-1]))
     if flags.size != prod(sizes):
-        raise BadValue("action mask", given, f"has {flags.size} entries for {prod(sizes)} actions")
+        raise BadValue(
+            "action mask", given, f"has {flags.size} entries for {prod(sizes)} actions (env.masks=false ignores it)"
+        )
     return flags.astype(bool).ravel()
