@@ -1,4 +1,4 @@
-"""Random bits as a pure function of (seed, stream, step).
+"""Random bits as a pure function of (seed, stream, step). With several environments, the step is a whole round.
 
 There is no generator state to save, and neither the length of a chunk nor one stream's use can shift another.
 """
@@ -13,6 +13,7 @@ Bits = dict[str, Array]  # random uint32s, by stream
 # Stored runs resume by these numbers: add new streams at the end.
 STREAMS = (
     "weights", "start", "problem", "second", "exploration", "replay", "rule", "noise", "evaluation", "random_play",
+    "shuffle",
 )  # fmt: skip
 
 

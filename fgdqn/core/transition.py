@@ -22,6 +22,7 @@ class Transition(NamedTuple):
     truncated: Array  # the next transition does not go on from this one, though nothing terminated
     second: Outcome | None = None  # an independent draw, for double sampling
     explored: Array | bool = False  # the action was not a greedy one
+    value: Array | None = None  # max Q of the observation when it was acted on, where rollouts need it
 
 
 class Batch(NamedTuple):
@@ -36,6 +37,7 @@ class Batch(NamedTuple):
     weight: Array  # in the batch's mean; it undoes the bias of prioritized draws
     second: Batch | None = None  # the same observations and actions, with independent outcomes
     steps: Array | int = 1  # that the reward adds up
+    next_weight: Array | None = None  # from rollouts: the reward's gradient is on average this times the next value's
 
     def less(self, gain: Array) -> Batch:
         """With this much taken from the reward of each step."""

@@ -1,5 +1,6 @@
 """An agent is a choice of parts. It is a pytree: its numbers are traced, so a sweep over them compiles once."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -8,6 +9,8 @@ import optax
 from flax import struct
 from jax import Array, lax
 
+from fgdqn.core.copies import Copies
+from fgdqn.core.greedy import greedy_value
 from fgdqn.core.schema import Config
 from fgdqn.core.streams import Bits
 from fgdqn.core.transition import Batch, Transition
@@ -21,6 +24,7 @@ from fgdqn.networks.q_function import QFunction
 from fgdqn.problems.problem import Problem
 from fgdqn.replay.buffer import Buffer, Replay
 from fgdqn.replay.priorities import Priorities
+from fgdqn.replay.rollouts import Rollouts, minibatch
 
 
 class Learned(NamedTuple):
@@ -50,6 +54,7 @@ class Pace(NamedTuple):
 class Agent:
     batch_update: str = struct.field(pytree_node=False)
     updates: int = struct.field(pytree_node=False)
+    most_updates: int = struct.field(pytree_node=False)  # in one round
     draws_per_transition: int = struct.field(pytree_node=False)  # that the rule draws
     average: bool = struct.field(pytree_node=False)  # the criterion
     notes_masks: bool = struct.field(pytree_node=False)
@@ -57,6 +62,7 @@ class Agent:
     rule: Rule
     behavior: Behavior
     replay: Replay
+    rollouts: Rollouts | None
     optimizer: Optimizer
     scaling: Scaling
     gamma: float
@@ -68,18 +74,22 @@ class Agent:
         rule = make_rule(config, problem)
         needs = rule.needs
         scaling = Scaling.of(config)
-        replay = Replay.of(config, problem, needs.counts, needs.second_successor, least_rows=scaling.rows)
+        valued = needs.rollouts is not None
+        least_rows = max(scaling.rows, config.update_every * valued)
+        replay = Replay.of(config, problem, needs.counts, needs.second_successor, valued, least_rows)
         evaluations = replay.evaluations(1 if config.batch_update == "successive" else config.batch_size)
         return cls(
             batch_update=config.batch_update,
             updates=config.updates,
+            most_updates=config.updates * math.ceil(config.envs / config.update_every),
             draws_per_transition=needs.random_draws,
             average=config.criterion == "average",
             notes_masks=problem.masked and problem.states is not None and problem.simulator is None,
             q=QFunction.of(config.network, problem, evaluations, needs.heads, rule.readout),
             rule=rule,
-            behavior=Behavior.of(config.behavior, problem.actions, replay.cut, problem.masked),
+            behavior=Behavior.of(config.behavior, problem.actions, replay.cut, problem.masked, valued),
             replay=replay,
+            rollouts=needs.rollouts,
             optimizer=Optimizer.of(config.optimizer),
             scaling=scaling,
             gamma=config.gamma,
@@ -91,15 +101,23 @@ class Agent:
         return ("loss", *self.rule.metrics)
 
     @property
+    def copies(self) -> Copies:
+        return self.replay.copies
+
+    @property
     def random_draws(self) -> dict[str, int]:
-        """For one step, by stream."""
+        """For one round, by stream."""
+        draws = {stream: self.most_updates * count for stream, count in self.draws_of_update.items()}
+        return draws | {"shuffle": 2} if self.rollouts else draws
+
+    @property
+    def draws_of_update(self) -> dict[str, int]:
         optimizer_steps = self.replay.batch_size if self.batch_update == "successive" else 1
-        for_one_update = {
+        return {
             "replay": self.replay.random_draws,
             "rule": self.replay.batch_size * self.draws_per_transition,
             "noise": self.optimizer.random_draws * optimizer_steps,
         }
-        return {stream: self.updates * count for stream, count in for_one_update.items()}
 
     def init(self, key: Array) -> AgentState:
         theta, buffer, zero = self.q.init(key), self.replay.init(), jnp.int32(0)
@@ -126,33 +144,72 @@ class Agent:
         return q.knowing(learned.allowed), learned.theta
 
     def act(self, state: AgentState, last: Choice, observation: Array, n: Array, bits: Array) -> Choice:
+        """For every copy, in the round that begins with step n."""
         q, theta = self.result(state.learned)
         n = jnp.where(self.scaling.is_ready(state.learned.statistics), n, 0)  # until then, explore as at first
-        return self.behavior.act(last, q(theta, observation[None]), observation, n, bits)
+        values = self.copies.from_batch(q(theta, self.copies.as_batch(observation)))
+
+        def choose(last: Choice, values: Array, observation: Array, bits: Array) -> Choice:
+            return self.behavior.act(last, values[None], observation, n, bits)
+
+        return self.copies.each(choose)(last, values, observation, bits)
 
     def learn(self, state: AgentState, transition: Transition, n: Array, bits: Bits) -> AgentState:
-        """Store the transition of step n, and update if that is due."""
-        buffer = self.replay.add(state.buffer, transition, n)
-        if (reference := state.learned.reference) is not None:
-            reference = jnp.where(n == 0, transition.observation, reference)
-            state = state._replace(learned=state.learned._replace(reference=reference))
+        """Store the round that begins with step n, and take the updates that are due in it."""
+        learned, buffer = state.learned, self.replay.add(state.buffer, transition, n)
+        if learned.reference is not None:
+            first = self.copies.as_batch(transition.observation)[0]
+            learned = learned._replace(reference=jnp.where(n == 0, first, learned.reference))
+        learn = self._learn_from_rollout if self.rollouts else self._learn_from_replay
+        return learn(learned, buffer, n, bits)
+
+    def _due(self, learned: Learned, n: Array) -> tuple[Array, Array]:
+        """How many steps of this round are followed by updates, and the first of them."""
+        every, warmup = self.pace or Pace(1, 0)
+        before = lax.div(jnp.maximum(n, warmup - 1), every)
+        count = jnp.maximum(lax.div(n + self.copies.count, every) - before, 0)
+        return count * self.scaling.is_ready(learned.statistics), (before + 1) * every - 1
+
+    def _bits_of_update(self, bits: Bits, k: Array | int) -> Bits:
+        return {stream: bits[stream].reshape(self.most_updates, -1)[k] for stream in self.draws_of_update}
+
+    def _learn_from_replay(self, learned: Learned, buffer: Buffer, n: Array, bits: Bits) -> AgentState:
+        (due, first_due), last = self._due(learned, n), n + (self.copies.count - 1)
 
         def replay_batch(k: Array | int, carry: tuple[Learned, Priorities | None]) -> tuple[Learned, Priorities | None]:
             learned, priorities = carry
-            own_bits = {stream: bits[stream].reshape(self.updates, -1)[k] for stream in self.random_draws}
-            batch, indices = self.replay.sample(buffer._replace(priorities=priorities), n, own_bits["replay"])
-            learned, errors = self._learn_batch(learned, batch, buffer, n, own_bits)
+            own_bits, newest = self._bits_of_update(bits, k), last
+            if self.replay.sampling == "latest" and self.copies.axis:  # or only the last copy would be learned from
+                newest = first_due + k // self.updates * (self.pace.every if self.pace else 1)
+            batch, indices = self.replay.sample(buffer._replace(priorities=priorities), newest, own_bits["replay"])
+            learned, errors = self._learn_batch(learned, batch, buffer, last, own_bits)
             errors += 0 * batch.weight  # so that the tree is written after it is read, and need not be copied
             return learned, self.replay.reprioritize(priorities, indices, errors)
 
-        carry = state.learned, buffer.priorities
-        if self.pace is None and self.updates == 1 and not self.scaling.values:
+        carry = learned, buffer.priorities
+        if self.pace is None and self.most_updates == 1 and not self.scaling.values:
             learned, priorities = replay_batch(0, carry)
         else:
-            due = self.pace is None or (n + 1 >= self.pace.warmup) & ((n + 1) % self.pace.every == 0)
-            due = jnp.logical_and(due, self.scaling.is_ready(state.learned.statistics))
             learned, priorities = lax.fori_loop(0, self.updates * due, replay_batch, carry)
         return AgentState(learned, buffer._replace(priorities=priorities))
+
+    def _learn_from_rollout(self, learned: Learned, buffer: Buffer, n: Array, bits: Bits) -> AgentState:
+        last = n + (self.copies.count - 1)
+
+        def fit(_: Array, learned: Learned) -> Learned:
+            assert self.rollouts
+            q, theta = self.result(learned)
+            shuffled = self.rollouts.shuffled(
+                self.replay, buffer, last, lambda observations: greedy_value(q(theta, observations)), bits["shuffle"]
+            )
+
+            def update(k: Array, learned: Learned) -> Learned:
+                batch = minibatch(self.replay, buffer, jax.tree.map(lambda field: field[k], shuffled))
+                return self._learn_batch(learned, batch, buffer, last, self._bits_of_update(bits, k))[0]
+
+            return lax.fori_loop(0, self.updates, update, learned)
+
+        return AgentState(lax.fori_loop(0, self._due(learned, n)[0], fit, learned), buffer)
 
     def _learn_batch(
         self, learned: Learned, batch: Batch, buffer: Buffer, n: Array, bits: Bits

@@ -23,6 +23,7 @@ class Choice(TypedDict):
     action: Array
     repeats: Array  # how many more steps a random action is held
     explored: NotRequired[Array]  # the action is not a greedy one. Only where replay asks
+    value: NotRequired[Array]  # max Q. Only where rollouts ask
 
 
 @struct.dataclass
@@ -31,6 +32,7 @@ class Behavior:
     holds_actions: bool = struct.field(pytree_node=False)
     marks_exploration: bool = struct.field(pytree_node=False)
     masked: bool = struct.field(pytree_node=False)
+    notes_value: bool = struct.field(pytree_node=False)
     epsilon: float
     final: float | None
     horizon: int
@@ -41,13 +43,21 @@ class Behavior:
     probabilities: ArrayLike  # (1, actions) or (states, actions)
 
     @classmethod
-    def of(cls, config: BehaviorConfig, actions: int, marks_exploration: bool, masked: bool = False) -> Self:
+    def of(
+        cls,
+        config: BehaviorConfig,
+        actions: int,
+        marks_exploration: bool,
+        masked: bool = False,
+        notes_value: bool = False,
+    ) -> Self:
         given = np.atleast_2d(config.probabilities or np.ones(actions))
         return cls(
             name=config.name,
             holds_actions=config.repeat > 1,
             marks_exploration=marks_exploration,
             masked=masked,
+            notes_value=notes_value,
             epsilon=config.epsilon,
             final=config.final,
             horizon=config.horizon,
@@ -84,6 +94,8 @@ class Behavior:
         choice = Choice(action=jnp.int32(0), repeats=jnp.int32(0))
         if self.marks_exploration:
             choice["explored"] = jnp.bool_(False)
+        if self.notes_value:
+            choice["value"] = jnp.float32(0)
         return choice
 
     def act(self, last: Choice, q: Array, observation: Array, n: Array, bits: Array) -> Choice:
@@ -97,6 +109,8 @@ class Behavior:
             choice["action"] = allowed_or_greedy(choice["action"][None], q)[0]
         if self.marks_exploration:
             choice["explored"] = (pick(q, choice["action"][None]) < greedy_value(q))[0]
+        if self.notes_value:
+            choice["value"] = greedy_value(q)[0]
         return choice
 
     def _hold_or_choose(self, last: Choice, q: Array, n: Array, bits: Array) -> Choice:

@@ -24,6 +24,7 @@ class Optimizer:
     power: float
     noise: float | None
     radius: float | None
+    clip: float | None
 
     @classmethod
     def of(cls, config: OptimizerConfig) -> Self:
@@ -49,6 +50,8 @@ class Optimizer:
     def step(
         self, theta: Array, moments: optax.OptState, gradient: Array, n: Array, bits: Array
     ) -> tuple[Array, optax.OptState]:
+        if self.clip is not None:
+            gradient *= self.clip / jnp.maximum(jnp.linalg.norm(gradient), self.clip)
         if self.noise is not None:  # xi of eq. (19)
             gradient += self.noise * jax.random.uniform(bits, theta.shape, minval=-1, maxval=1)
         direction, moments = self._rescaling.update(gradient, moments)
@@ -61,6 +64,8 @@ class Optimizer:
     def _rescaling(self) -> optax.GradientTransformation:
         if self.name == "adam":
             return optax.scale_by_adam(b2=self.beta2)
+        if self.name == "radam":
+            return optax.scale_by_radam(b2=self.beta2)
         return optax.scale_by_rms(0.99, eps_in_sqrt=False) if self.name == "rmsprop" else optax.identity()
 
     def _unit(self, theta: Array, gradient: Array) -> Array | int:

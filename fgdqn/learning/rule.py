@@ -20,6 +20,7 @@ from fgdqn.learning.behaviors import Behavior
 from fgdqn.learning.optimizers import Optimizer
 from fgdqn.networks.q_function import Q_HEAD, QFunction, Readout
 from fgdqn.replay.counts import Matches
+from fgdqn.replay.rollouts import Rollouts
 
 Keys = dict[str, tuple[Any, Any]]  # for each key under `agent`, its type and its default or ... where it has none
 
@@ -47,6 +48,7 @@ class Needs:
 
     heads: Mapping[str, Head] = field(default_factory=lambda: DEFAULT_HEADS)
     sequences: bool = False  # each transition once, as it happens, in place of replay
+    rollouts: Rollouts | None = None  # minibatches of the latest steps with their lambda-returns, in place of replay
     second_successor: bool = False  # batch.second
     counts: bool = False  # context.matches
     random_draws: int = 0  # uint32s for each transition, as context.bits

@@ -37,8 +37,10 @@ def try_update(config: Config, problem: Problem) -> None:
 def _faults(agent: Agent) -> Iterator[str]:
     learned, buffer = agent.init(jnp.zeros(2, jnp.uint32))
     n = jnp.int32(0)
-    bits = {stream: jnp.zeros(count // agent.updates, jnp.uint32) for stream, count in agent.random_draws.items()}
+    bits = {stream: jnp.zeros(count, jnp.uint32) for stream, count in agent.draws_of_update.items()}
     batch, _ = agent.replay.sample(buffer, n, bits["replay"])
+    if agent.rollouts:
+        batch = batch._replace(next_weight=batch.discount)
     update = agent.rule.update(learned.theta, learned.rule, batch, agent.context(learned, buffer, n, bits))
     if not isinstance(update, Update):
         yield "update must return fgdqn.learning.rules.Update."

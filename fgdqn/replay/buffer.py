@@ -1,16 +1,17 @@
 """The replay buffer. A transition is one packed row, so a batch is one gather."""
 
 import math
+from functools import partial
 from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jax import Array
+from jax import Array, lax
 
 from fgdqn.core.bits import below
-from fgdqn.core.indexing import put, rows
+from fgdqn.core.copies import Copies
+from fgdqn.core.indexing import rows
 from fgdqn.core.schema import Config
 from fgdqn.core.transition import Batch, Outcome, Transition, td_target
 from fgdqn.core.units import ValueUnits
@@ -32,8 +33,8 @@ class Buffer(NamedTuple):
 
 @struct.dataclass
 class Replay:
-    """Step n goes to row n % (capacity + 1). The spare row lets an evicted transition be read after the write;
-    reading it before would make XLA copy the whole buffer."""
+    """Step n goes to row n % length. A spare round of rows lets evicted transitions be read after the write;
+    reading them before would make XLA copy the whole buffer."""
 
     sampling: str = struct.field(pytree_node=False)
     capacity: int = struct.field(pytree_node=False)
@@ -45,23 +46,27 @@ class Replay:
     n_step: int = struct.field(pytree_node=False)
     cut: bool = struct.field(pytree_node=False)  # n-step returns stop before an exploratory action
     recent_draws: int = struct.field(pytree_node=False)  # of a batch
+    valued: bool = struct.field(pytree_node=False)  # a row keeps its transition's `value`
+    copies: Copies
     counter: Counter | None
     gamma: float
     alpha: float
     beta: float
 
     @classmethod
-    def of(cls, config: Config, problem: Problem, counted: bool, twice: bool, least_rows: int) -> Self:
+    def of(cls, config: Config, problem: Problem, counted: bool, twice: bool, valued: bool, least_rows: int) -> Self:
         """`least_rows` are kept even where no capacity is set."""
         replay = config.replay
         return cls(
             sampling="latest" if replay.sampling == "stationary" else replay.sampling,  # the simulator draws those
-            capacity=replay.capacity or max(config.batch_size, least_rows),
+            capacity=replay.capacity or max(config.batch_size + config.envs - 1, least_rows),
             forgets=replay.capacity is not None,
             batch_size=config.batch_size,
             shape=problem.stored_shape,
             bare_shape=problem.shape,
             outcomes=2 if twice else 1,
+            valued=valued,
+            copies=Copies(config.envs),
             counter=Counter.of(problem.actions, problem.branching()) if counted else None,
             n_step=replay.n_step,
             cut=replay.cut and replay.n_step > 1,
@@ -72,14 +77,19 @@ class Replay:
         )
 
     @property
+    def length(self) -> int:
+        """Whole rounds, so that each is written in one piece."""
+        return (math.ceil(self.capacity / self.copies.count) + 1) * self.copies.count
+
+    @property
     def widths(self) -> list[int]:
-        """Of a row's fields: the observation and the action, then each outcome's reward, observation and flags."""
+        """Of a row's fields: the observation, the action, each outcome's reward, observation and flags, any value."""
         size = math.prod(self.shape)
-        return [size, 1, *[1, size, 1] * self.outcomes]
+        return [size, 1, *[1, size, 1] * self.outcomes, *[1] * self.valued]
 
     @property
     def random_draws(self) -> int:
-        return self.batch_size * {"latest": 0, "uniform": 1, "prioritized": depth(self.capacity + 1)}[self.sampling]
+        return self.batch_size * {"latest": 0, "uniform": 1, "prioritized": depth(self.length)}[self.sampling]
 
     def evaluations(self, transitions: int) -> int:
         """How many observations' values an update on this many transitions needs."""
@@ -87,21 +97,30 @@ class Replay:
 
     def init(self) -> Buffer:
         return Buffer(
-            jnp.zeros((self.capacity + 1, sum(self.widths))),
+            jnp.zeros((self.length, sum(self.widths))),
             self.counter.init() if self.counter else None,
-            Priorities.empty(self.capacity + 1) if self.sampling == "prioritized" else None,
+            Priorities.empty(self.length) if self.sampling == "prioritized" else None,
         )
 
     def add(self, buffer: Buffer, transition: Transition, n: Array) -> Buffer:
-        newest, spare = self._row(n, 0), self._row(n, self.capacity)
-        stored, counts, priorities = put(buffer.rows, newest, _pack(transition)), buffer.counts, buffer.priorities
-        if self.counter and counts:
-            if self.forgets:
-                counts = self.counter.add(counts, self.unpack(rows(stored, spare)), jnp.where(n < self.capacity, 0, -1))
-            counts = self.counter.add(counts, transition, 1)
+        """The round that begins with step n."""
+        counts, priorities, steps = buffer.counts, buffer.priorities, self.copies.steps(n)
+        packed = self.copies.as_batch(self.copies.each(self._pack)(transition))
+        stored = lax.dynamic_update_slice_in_dim(buffer.rows, packed, self._row(n, 0), 0, allow_negative_indices=False)
+        if counts:
+            counts = self.copies.in_turn(partial(self._count, stored), counts, (transition, steps))
         if priorities:
-            priorities = priorities.set(jnp.stack([newest, spare]), jnp.stack([priorities.highest, 0]))
+            changed = jnp.hstack([self._row(steps, 0), self._row(steps, self.capacity)])
+            priorities = priorities.set(changed, jnp.stack([priorities.highest, 0]).repeat(self.copies.count))
         return Buffer(stored, counts, priorities)
+
+    def _count(self, stored: Array, counts: Counts, given: tuple[Transition, Array]) -> Counts:
+        assert self.counter
+        transition, n = given
+        if self.forgets:
+            evicted = self.unpack(rows(stored, self._row(n, self.capacity)))
+            counts = self.counter.add(counts, evicted, jnp.where(n < self.capacity, 0, -1))
+        return self.counter.add(counts, transition, 1)
 
     def sample(self, buffer: Buffer, n: Array, bits: Array) -> tuple[Batch, Array]:
         """A batch from the transitions up to and including step n, and their rows."""
@@ -116,10 +135,13 @@ class Replay:
         batch = self._batch(self.unpack(rows(buffer.rows, indices)), weight)
         return self._extended(batch, buffer.rows, indices, n), indices
 
+    def read(self, buffer: Buffer, indices: Array) -> Transition:
+        return self.unpack(rows(buffer.rows, indices))
+
     def newest(self, buffer: Buffer, steps: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For the host: up to `count` of the last observations, and every stored reward and termination."""
         size, stored = math.prod(self.shape), np.asarray(buffer.rows)
-        places = np.arange(max(0, steps - self.capacity), steps) % (self.capacity + 1)
+        places = np.arange(max(0, steps - self.capacity), steps) % self.length
         observations = stored[places[-count:], : math.prod(self.bare_shape)].reshape(-1, *self.bare_shape)
         rewards, flags = stored[places, size + 1], stored[places, 2 * size + 2]
         return observations, rewards, flags.astype(int) & TERMINATED > 0
@@ -154,8 +176,9 @@ class Replay:
             action=integer(action),
             outcome=outcome(*outcome_fields[:3]),
             truncated=integer(outcome_fields[2]) & TRUNCATED > 0,
-            second=outcome(*outcome_fields[3:]) if self.outcomes == 2 else None,
+            second=outcome(*outcome_fields[3:6]) if self.outcomes == 2 else None,
             explored=integer(outcome_fields[2]) & EXPLORED > 0,
+            value=outcome_fields[-1].reshape(batch_shape) if self.valued else None,
         )
 
     def _reach(self, size: Array) -> Array:
@@ -177,10 +200,10 @@ class Replay:
     def _extended(self, batch: Batch, stored: Array, indices: Array, n: Array) -> Batch:
         """For n-step returns, each outcome runs on for as long as the next stored transition begins where it ends."""
         for _ in range(self.n_step - 1):
-            following = (indices + 1) % (self.capacity + 1)
+            following = (indices + self.copies.count) % self.length
             next_steps = self.unpack(rows(stored, following))
             later = self._batch(next_steps, batch.weight)
-            joins = _goes_on(batch, later) & (indices != self._row(n, 0))
+            joins = _goes_on(batch, later) & (self._row(n, indices) >= self.copies.count)  # its age
             if self.cut:
                 joins &= ~jnp.asarray(next_steps.explored)
             indices = jnp.where(joins, following, indices)
@@ -194,8 +217,23 @@ class Replay:
         return batch
 
     def _row(self, n: Array, age: Array | int) -> Array:
-        row = jax.lax.rem(n, self.capacity + 1) - age
-        return jnp.where(row < 0, row + self.capacity + 1, row)
+        row = lax.rem(n, self.length) - age
+        return jnp.where(row < 0, row + self.length, row)
+
+    def _pack(self, transition: Transition) -> Array:
+        reward, next_observation, terminated = transition.outcome
+        flags = TERMINATED * terminated + TRUNCATED * transition.truncated + EXPLORED * transition.explored
+        fields = [
+            transition.observation,
+            transition.action,
+            reward,
+            next_observation,
+            flags,
+            *(transition.second or ()),
+        ]
+        if self.valued:
+            fields.append(jnp.float32(0) if transition.value is None else transition.value)
+        return jnp.concatenate([jnp.ravel(field).astype(jnp.float32) for field in fields])
 
 
 def _goes_on(batch: Batch, later: Batch) -> Array:
@@ -203,10 +241,3 @@ def _goes_on(batch: Batch, later: Batch) -> Array:
     ends, begins = (x.reshape(len(x), -1) for x in (batch.next_observation, later.observation))
     tolerance = jnp.where(batch.ended, 0, ROUNDING * jnp.abs(ends).max(1))
     return (jnp.abs(begins - ends).max(1) <= tolerance) & (batch.discount > 0)
-
-
-def _pack(transition: Transition) -> Array:
-    reward, next_observation, terminated = transition.outcome
-    flags = TERMINATED * terminated + TRUNCATED * transition.truncated + EXPLORED * transition.explored
-    fields = [transition.observation, transition.action, reward, next_observation, flags, *(transition.second or ())]
-    return jnp.concatenate([jnp.ravel(field).astype(jnp.float32) for field in fields])

@@ -1,6 +1,7 @@
 """The compiled programs of one seed. Seeds, step counts and an agent's numbers are all arguments."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ import numpy as np
 from flax import struct
 from jax import Array, lax
 
-from fgdqn.core.indexing import put, rows
+from fgdqn.core.indexing import put
 from fgdqn.core.runtime import OPTIONS, REPEATABLE
 from fgdqn.core.streams import Bits, by_stream, draw, draw_steps
 from fgdqn.core.transition import Transition
@@ -20,7 +21,7 @@ from fgdqn.training.state import SeedState
 
 LONGEST_CHUNK = 16_384
 BLOCK_DRAWS = 4096  # random uint32s drawn at once: enough to fill the vectors, few enough to stay in the cache
-LONGEST_BLOCK = 128  # steps
+LONGEST_BLOCK = 128  # rounds
 PROBED = 32  # where states are not finite, Q's size is measured on this many of the latest observations
 
 
@@ -39,18 +40,24 @@ class Snapshot:
 @partial(jax.jit, static_argnames="pairs")
 def start(agent: Agent, source: Source | None, seed: Array, pairs: int) -> SeedState:
     """Without a source, the problem steps on the host, and the state only carries the chosen action to it."""
-    bits = draw(seed, -1, weights=2, start=source.dynamics.random_draws if source else 0)
-    origin = source.start(agent, bits) if source else agent.behavior.first_choice()
+    copies = agent.copies
+    bits = draw(seed, -1, weights=2, start=copies.count * source.dynamics.random_draws if source else 0)
+    origin: Any
+    if source:
+        origin = source.start(agent, {"start": copies.shared_out(bits["start"])})
+    else:
+        origin = jax.tree.map(lambda field: jnp.broadcast_to(field, copies.axis), agent.behavior.first_choice())
     return SeedState(agent.init(bits["weights"]), origin, jnp.zeros(pairs, bool) if pairs else None, jnp.float32(0))
 
 
 def absorb(agent: Agent, state: SeedState, transition: Transition, n: Array, bits: Bits) -> SeedState:
-    """Learn from the transition of step n, and note what the metrics need of it."""
+    """Learn from the round that begins with step n, and note what the metrics need of it."""
     seen = state.seen
     if seen is not None and agent.q.states:
         actions = len(seen) // agent.q.states
-        seen = put(seen, transition.observation * actions + transition.action, True)
-    largest_reward = jnp.maximum(state.largest_reward, jnp.abs(transition.outcome.reward))
+        pairs = transition.observation * actions + transition.action
+        seen = agent.copies.in_turn(lambda seen, pair: put(seen, pair, True), seen, pairs)
+    largest_reward = jnp.maximum(state.largest_reward, jnp.abs(transition.outcome.reward).max())
     return SeedState(agent.learn(state.agent, transition, n, bits), state.source, seen, largest_reward)
 
 
@@ -61,7 +68,7 @@ def snapshot(agent: Agent, state: SeedState, steps: Array) -> Snapshot:
         q = network.table(theta)
     else:
         latest_rows = agent.replay.latest(jnp.maximum(steps - 1, 0), PROBED)
-        q = network(theta, agent.replay.unpack(rows(buffer.rows, latest_rows)).observation)
+        q = network(theta, agent.replay.read(buffer, latest_rows).observation)
     scalars = {
         **learned.metrics,
         "finite": jnp.isfinite(theta).all() & jnp.isfinite(q).all(),
@@ -77,26 +84,30 @@ def snapshot(agent: Agent, state: SeedState, steps: Array) -> Snapshot:
 def advance(
     agent: Agent, source: Source, seed: Array, state: SeedState, span: Array, episodic: bool
 ) -> tuple[SeedState, Snapshot, Array | None]:
-    """Take the steps from span[0] up to span[1]. The last result holds the source's report of each."""
-    first, stop = span
-    draws = source.random_draws | agent.random_draws
+    """Take the steps from span[0] up to span[1], in whole rounds. The last result holds their reports, by round."""
+    copies = agent.copies
+    first, stop = lax.div(span, copies.count)
+    draws = {stream: copies.count * count for stream, count in source.random_draws.items()} | agent.random_draws
     block = min(max(BLOCK_DRAWS // sum(draws.values()), 1), LONGEST_BLOCK)
 
     def run_block(k: Array, carry: tuple[SeedState, Array | None]) -> tuple[SeedState, Array | None]:
         base = first + k * block
         drawn = draw_steps(seed, base + jnp.arange(block), draws)
 
-        def step(n: Array, carry: tuple[SeedState, Array | None]) -> tuple[SeedState, Array | None]:
-            (state, reports), bits = carry, by_stream(drawn[n - base], draws)
-            moved, transition, report = source.step(state.source, agent, state.agent, n, bits)
+        def play(index: Array, carry: tuple[SeedState, Array | None]) -> tuple[SeedState, Array | None]:
+            (state, reports), bits, n = carry, by_stream(drawn[index - base], draws), index * copies.count
+            shared_out = {stream: copies.shared_out(bits[stream]) for stream in source.random_draws}
+            moved, transition, report = source.step(state.source, agent, state.agent, n, shared_out)
             state = absorb(agent, state._replace(source=moved), transition, n, bits)
-            return state, reports if reports is None or report is None else put(reports, n - first, report)
+            return state, reports if reports is None or report is None else put(reports, index - first, report)
 
-        return lax.fori_loop(base, jnp.minimum(base + block, stop), step, carry)
+        return lax.fori_loop(base, jnp.minimum(base + block, stop), play, carry)
 
-    reports = jnp.zeros((LONGEST_CHUNK, 1 + bad_values.WIDTH)).at[:, 0].set(jnp.nan) if episodic else None
+    most_rounds = -(-LONGEST_CHUNK // copies.count)
+    reports = jnp.zeros((most_rounds, *copies.axis, 1 + bad_values.WIDTH)) if episodic else None
+    reports = reports if reports is None else reports.at[..., 0].set(jnp.nan)
     state, reports = lax.fori_loop(0, (stop - first + block - 1) // block, run_block, (state, reports))
-    return state, snapshot(agent, state, stop), reports
+    return state, snapshot(agent, state, stop * copies.count), reports
 
 
 @partial(jax.jit, compiler_options=REPEATABLE)

@@ -81,7 +81,7 @@ class SeedRun:
             while not ended:
                 due = min(config.steps, *(self.n - self.n % k + k for k in (config.log_every, config.eval_every)))
                 due = min(due, self.stepper.measure_units(self.n) or due)
-                steps = min(self.setup.chunk, due - self.n)
+                steps = min(max(self.setup.chunk, config.envs), due - self.n)
                 snapshot = self._advance(steps)
                 on_steps(steps + (config.steps - self.n) * self.meter.diverged)
                 ended = self.meter.diverged or self.n == config.steps or stop.is_set()
@@ -91,7 +91,8 @@ class SeedRun:
 
     def _advance(self, steps: int) -> Snapshot:
         config, started = self.job.config, time.perf_counter()
-        snapshot, episodes = self.stepper.advance(self.n, self.n + steps)
+        played = self.setup.agent.copies.played
+        snapshot, episodes = self.stepper.advance(played(self.n), played(self.n + steps))
         if steps:
             self.setup.chunk = int(min(CHUNK_SECONDS * steps / (time.perf_counter() - started) + 1, LONGEST_CHUNK))
         self.n = n = self.n + steps

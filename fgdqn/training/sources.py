@@ -1,5 +1,6 @@
 """Where the compiled loop's transitions come from: whole episodes, or pairs that the simulator is put into."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -29,9 +30,9 @@ REFRESH = 100  # steps after which it is renewed even though the greedy policy h
 
 @struct.dataclass
 class Source:
-    """`step` gives the next state, a transition, and a report or None.
+    """`step` plays the round that begins with step n. It gives the next state, transitions, and reports or None.
 
-    The report holds the return of the episode that the step ended or else NaN, and then the step's bad values.
+    A report holds the return of the episode that its step ended or else NaN, and then the step's bad values.
     """
 
     dynamics: Dynamics
@@ -39,7 +40,7 @@ class Source:
 
     @property
     def random_draws(self) -> dict[str, int]:
-        """For one step, by stream."""
+        """For one step of one copy, by stream. `start` and `step` get them shared out."""
         each = self.dynamics.random_draws
         return {"start": each, "problem": each, "second": each * self.twice, "exploration": behaviors.RANDOM_DRAWS}
 
@@ -68,19 +69,26 @@ class Trajectories(Source):
     time_limit: int
 
     def start(self, agent: Agent, bits: Bits) -> State:
+        return agent.copies.each(partial(self._fresh, agent))(bits)
+
+    def _fresh(self, agent: Agent, bits: Bits) -> State:
         world = self.dynamics.reset(bits["start"])
         return {"world": world, "choice": agent.behavior.first_choice(), "clock": jnp.int32(0), "total": jnp.float32(0)}
 
     def step(self, state: State, agent: Agent, agent_state: AgentState, n: Array, bits: Bits) -> Step:
-        choice = agent.act(agent_state, state["choice"], self.dynamics.observe(state["world"]), n, bits["exploration"])
+        observation = agent.copies.each(self.dynamics.observe)(state["world"])
+        choice = agent.act(agent_state, state["choice"], observation, n, bits["exploration"])
+        return agent.copies.each(partial(self._follow, agent))(state, choice, bits)
+
+    def _follow(self, agent: Agent, state: State, choice: behaviors.Choice, bits: Bits) -> Step:
         world, transition = self._move(state["world"], choice["action"], bits)
         reward, next_observation, terminated = transition.outcome
         going_on = {"world": world, "choice": choice, "clock": state["clock"] + 1, "total": state["total"] + reward}
         ended = terminated | (going_on["clock"] >= self.time_limit)
-        state = jax.tree.map(lambda fresh, kept: jnp.where(ended, fresh, kept), self.start(agent, bits), going_on)
+        state = jax.tree.map(lambda fresh, kept: jnp.where(ended, fresh, kept), self._fresh(agent, bits), going_on)
         bad = bad_values.find(transition.observation, reward, next_observation, agent.q.states)
         report = jnp.append(jnp.where(ended, going_on["total"], jnp.nan), bad)
-        return state, transition._replace(truncated=ended & ~terminated, explored=choice.get("explored", False)), report
+        return state, with_notes(transition._replace(truncated=ended & ~terminated), choice), report
 
 
 @struct.dataclass
@@ -92,11 +100,12 @@ class Pairs(Source):
     pairs: Array
 
     def step(self, state: State, agent: Agent, agent_state: AgentState, n: Array, bits: Bits) -> Step:
-        pair = rows(
-            self.pairs, below(n.astype(jnp.uint32) if self.in_turn else bits["exploration"][0], len(self.pairs))
-        )
-        _, transition = self._move(pair // self.actions, pair % self.actions, bits)
-        return state, transition, None
+        def draw(n: Array, bits: Bits) -> Transition:
+            number = n.astype(jnp.uint32) if self.in_turn else bits["exploration"][0]
+            pair = rows(self.pairs, below(number, len(self.pairs)))
+            return self._move(pair // self.actions, pair % self.actions, bits)[1]
+
+        return state, agent.copies.each(draw)(agent.copies.steps(n), bits), None
 
 
 @struct.dataclass
@@ -128,12 +137,19 @@ class Stationary(Source):
             visits = self.first @ lax.fori_loop(0, SQUARINGS, square, lazy)
             return {"greedy": greedy, "pairs": (policy * visits).ravel()}
 
-        state = lax.cond((n % REFRESH == 0) | (greedy != state["greedy"]).any(), renew, lambda: state)
-        action, origin = jnp.divmod(choose(bits["exploration"][0], state["pairs"]), states)
-        if network.masks:
-            action = allowed_or_greedy(action[None], q[origin][None])[0]
-        _, transition = self._move(origin, action, bits)
-        return state, transition, None
+        def draw(bits: Bits) -> Transition:
+            action, origin = jnp.divmod(choose(bits["exploration"][0], state["pairs"]), states)
+            if network.masks:
+                action = allowed_or_greedy(action[None], q[origin][None])[0]
+            return self._move(origin, action, bits)[1]
+
+        state = lax.cond((n % REFRESH < agent.copies.count) | (greedy != state["greedy"]).any(), renew, lambda: state)
+        return state, agent.copies.each(draw)(bits), None
+
+
+def with_notes(transition: Transition, choice: behaviors.Choice) -> Transition:
+    """With what the behaviour noted as it chose the action."""
+    return transition._replace(explored=choice.get("explored", False), value=choice.get("value"))
 
 
 def make_source(config: Config, problem: Problem, agent: Agent) -> Source:

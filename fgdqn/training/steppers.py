@@ -29,18 +29,24 @@ class Stepper:
 
     def measure_units(self, n: int) -> int | None:
         """Before the steps that follow the first n, if that is due. Gives the step of the next measurement."""
-        scaling, (learned, buffer), until = self.agent.scaling, self.state.agent, self.config.scaling.until
+        scaling, (learned, buffer) = self.agent.scaling, self.state.agent
         if not scaling.rows:
             return None
         statistics = jax.device_get(learned.statistics)
-        if n == scaling.next_measurement(statistics, until):
+        if n == self._next_measurement(statistics):
             data = Measured(*self.agent.replay.newest(buffer, n, count=n - int(statistics["step"])), steps=n)
             statistics = scaling.measured(statistics, data, self.config.gamma)
             learned = learned._replace(statistics=jax.device_put(statistics, self.seed.device))
             self.state = self.state._replace(agent=AgentState(learned, buffer))
-        return scaling.next_measurement(statistics, until)
+        return self._next_measurement(statistics)
+
+    def _next_measurement(self, statistics: dict[str, Any]) -> int | None:
+        """At the end of a round."""
+        step = self.agent.scaling.next_measurement(statistics, self.config.scaling.until)
+        return step and step + -step % self.config.envs
 
     def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
+        """Both ends are those of rounds."""
         assert self.source
         span = np.array([first, stop], np.int32)
         self.state, snapshot, reports = loop.advance(
@@ -48,7 +54,7 @@ class Stepper:
         )
         if reports is None:
             return snapshot, []
-        reports = np.asarray(reports)[: stop - first]
+        reports = np.asarray(reports).reshape(-1, reports.shape[-1])[: stop - first]
         if found := bad_values.first(reports[:, 1:], self.problem.states):
             index, bad = found
             raise bad.blame(self.problem.name, f"at step {first + index + 1} of training")

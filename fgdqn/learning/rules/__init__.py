@@ -8,6 +8,7 @@ from fgdqn.learning.parts.target_network import TargetNetwork
 from fgdqn.learning.rule import Context, Needs, Rule, Update, static
 from fgdqn.learning.rules.gradients import full_gradient, residual, semi_gradient
 from fgdqn.learning.weights import TD, Weights
+from fgdqn.replay.rollouts import Rollouts
 
 __all__ = [
     "TD",
@@ -15,6 +16,7 @@ __all__ = [
     "Context",
     "Head",
     "Needs",
+    "Rollouts",
     "Rule",
     "TargetNetwork",
     "Update",

@@ -1,0 +1,9 @@
+# Lambda-returns on fresh rollouts of many environments, with no replay and no target network.
+name: pqn
+_target_: fgdqn.learning.rules.pqn.PQN
+recipe: pqn # settles `auto` in the other groups too, as docs/scale.md says
+rollout: 32
+passes: auto
+minibatches: auto
+lambda: 0.65
+eta: 0.0

@@ -1,0 +1,3 @@
+# radam with agent=pqn, else adam.
+name: auto
+beta2: auto

@@ -1,0 +1,2 @@
+name: radam
+beta2: auto
