@@ -29,11 +29,12 @@ def needs(job: Job) -> dict[str, int]:
     at_once = max(
         problem.states or 0,
         config.eval_episodes,
+        config.envs,
         0 if agent.q.tabulated else agent.replay.evaluations(config.batch_size),
     )
     state, batch, activations = _shapes.eval_shape(agent, problem.stored_shape, at_once)
     arrays = {
-        "replay.capacity": (state.buffer, 2.5),  # resuming holds two
+        "replay.capacity": (state.buffer._replace(frames=None), 2.5),  # resuming holds two
         "network.hidden": (state.learned, 3.5),  # gradients, and the copies that a step makes
         "batch_size or network.hidden": ((batch, activations), 3),  # and their gradients
     }
@@ -43,6 +44,8 @@ def needs(job: Job) -> dict[str, int]:
         if (count := max(leaf.size for leaf in leaves)) > MOST_ENTRIES:
             raise Refusal(f"One seed needs an array of {count:,} numbers, above {MOST_ENTRIES:,}. Lower {keys}.")
         sizes[keys] = int(copies * sum(leaf.size * leaf.dtype.itemsize for leaf in leaves))
+    if frames := state.buffer.frames:  # they are read by the row and saved in pieces, so neither limit holds
+        sizes["replay.capacity"] += frames.pixels.size * frames.pixels.dtype.itemsize
     return sizes
 
 

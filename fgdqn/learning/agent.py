@@ -130,7 +130,7 @@ class Agent:
             metrics=unmeasured,
             statistics=self.scaling.init(self.replay.bare_shape),
             allowed=jnp.asarray(self.q.masks.table) if self.q.masks and self.notes_masks else None,
-            reference=self.replay.unpack(buffer.rows[0]).observation if self.average else None,
+            reference=self.replay.read(buffer, zero[None]).observation[0] if self.average else None,
         )
         no_bits = dict.fromkeys(self.random_draws, jnp.zeros(0, jnp.uint32))
         rule_state = self.rule.init(theta, jax.random.fold_in(key, 1), self.context(learned, buffer, zero, no_bits))
@@ -183,8 +183,7 @@ class Agent:
                 newest = first_due + k // self.updates * (self.pace.every if self.pace else 1)
             batch, indices = self.replay.sample(buffer._replace(priorities=priorities), newest, own_bits["replay"])
             learned, errors = self._learn_batch(learned, batch, buffer, last, own_bits)
-            errors += 0 * batch.weight  # so that the tree is written after it is read, and need not be copied
-            return learned, self.replay.reprioritize(priorities, indices, errors)
+            return learned, self.replay.reprioritize(priorities, indices, errors, batch.weight)
 
         carry = learned, buffer.priorities
         if self.pace is None and self.most_updates == 1 and not self.scaling.values:

@@ -17,11 +17,13 @@ from fgdqn.core.transition import Batch, Outcome, Transition, td_target
 from fgdqn.core.units import ValueUnits
 from fgdqn.problems.problem import Problem
 from fgdqn.replay.counts import Counter, Counts, Matches
+from fgdqn.replay.frames import Frames, FrameStore
 from fgdqn.replay.priorities import Priorities, depth
 
 PRIORITY_FLOOR = 0.01  # added to each error, so that every row can be drawn
 ROUNDING = 1e-5  # of an observation, relative to its largest entry
 RECENT = 10  # the newest 1 / RECENT of the stored transitions count as recent
+MEASURED_NUMBERS = 2**24  # of images, that the host is given at once
 TERMINATED, TRUNCATED, EXPLORED = 1, 2, 4  # the bits of a row's flags
 
 
@@ -29,6 +31,7 @@ class Buffer(NamedTuple):
     rows: Array
     counts: Counts | None
     priorities: Priorities | None
+    frames: FrameStore | None = None
 
 
 @struct.dataclass
@@ -48,6 +51,7 @@ class Replay:
     recent_draws: int = struct.field(pytree_node=False)  # of a batch
     valued: bool = struct.field(pytree_node=False)  # a row keeps its transition's `value`
     copies: Copies
+    frames: Frames | None
     counter: Counter | None
     gamma: float
     alpha: float
@@ -56,17 +60,20 @@ class Replay:
     @classmethod
     def of(cls, config: Config, problem: Problem, counted: bool, twice: bool, valued: bool, least_rows: int) -> Self:
         """`least_rows` are kept even where no capacity is set."""
-        replay = config.replay
+        replay, copies = config.replay, Copies(config.envs)
+        capacity = replay.capacity or max(config.batch_size + config.envs - 1, least_rows)
+        framed = replay.frames and not twice
         return cls(
             sampling="latest" if replay.sampling == "stationary" else replay.sampling,  # the simulator draws those
-            capacity=replay.capacity or max(config.batch_size + config.envs - 1, least_rows),
+            capacity=capacity,
             forgets=replay.capacity is not None,
             batch_size=config.batch_size,
             shape=problem.stored_shape,
             bare_shape=problem.shape,
             outcomes=2 if twice else 1,
             valued=valued,
-            copies=Copies(config.envs),
+            copies=copies,
+            frames=Frames.of(problem, copies, capacity, keeps_all=replay.sampling == "latest") if framed else None,
             counter=Counter.of(problem.actions, problem.branching()) if counted else None,
             n_step=replay.n_step,
             cut=replay.cut and replay.n_step > 1,
@@ -82,9 +89,14 @@ class Replay:
         return (math.ceil(self.capacity / self.copies.count) + 1) * self.copies.count
 
     @property
+    def row_shape(self) -> tuple[int, ...]:
+        """Of an observation in a row."""
+        return (self.frames.stack,) if self.frames else self.shape
+
+    @property
     def widths(self) -> list[int]:
         """Of a row's fields: the observation, the action, each outcome's reward, observation and flags, any value."""
-        size = math.prod(self.shape)
+        size = math.prod(self.row_shape)
         return [size, 1, *[1, size, 1] * self.outcomes, *[1] * self.valued]
 
     @property
@@ -100,11 +112,15 @@ class Replay:
             jnp.zeros((self.length, sum(self.widths))),
             self.counter.init() if self.counter else None,
             Priorities.empty(self.length) if self.sampling == "prioritized" else None,
+            self.frames.init() if self.frames else None,
         )
 
     def add(self, buffer: Buffer, transition: Transition, n: Array) -> Buffer:
         """The round that begins with step n."""
         counts, priorities, steps = buffer.counts, buffer.priorities, self.copies.steps(n)
+        frames = buffer.frames
+        if self.frames and frames:
+            frames, transition = self.frames.add(frames, transition, n)
         packed = self.copies.as_batch(self.copies.each(self._pack)(transition))
         stored = lax.dynamic_update_slice_in_dim(buffer.rows, packed, self._row(n, 0), 0, allow_negative_indices=False)
         if counts:
@@ -112,7 +128,14 @@ class Replay:
         if priorities:
             changed = jnp.hstack([self._row(steps, 0), self._row(steps, self.capacity)])
             priorities = priorities.set(changed, jnp.stack([priorities.highest, 0]).repeat(self.copies.count))
-        return Buffer(stored, counts, priorities)
+        return Buffer(stored, counts, priorities, frames)
+
+    def cut_off(self, buffer: Buffer, n: Array) -> Buffer:
+        """Where the episodes of the round that ends with step n cannot go on, as if a time limit had ended them."""
+        flags = self.latest(n, self.copies.count), 2 * math.prod(self.row_shape) + 2
+        given = buffer.rows[flags].astype(jnp.int32)
+        marked = jnp.where(given & TERMINATED > 0, given, given | TRUNCATED)
+        return buffer._replace(rows=buffer.rows.at[flags].set(marked.astype(jnp.float32)))
 
     def _count(self, stored: Array, counts: Counts, given: tuple[Transition, Array]) -> Counts:
         assert self.counter
@@ -124,7 +147,7 @@ class Replay:
 
     def sample(self, buffer: Buffer, n: Array, bits: Array) -> tuple[Batch, Array]:
         """A batch from the transitions up to and including step n, and their rows."""
-        size, weight = jnp.minimum(n + 1, self.capacity), jnp.ones(self.batch_size)
+        size, weight = self._size(buffer, n), jnp.ones(self.batch_size)
         if buffer.priorities:
             indices, probability = buffer.priorities.draw(bits.reshape(-1, self.batch_size))
             weight = (size * probability) ** -self.beta
@@ -132,17 +155,41 @@ class Replay:
             indices = self._row(n, below(bits, self._reach(size)))
         else:
             indices = self.latest(n, self.batch_size)
-        batch = self._batch(self.unpack(rows(buffer.rows, indices)), weight)
-        return self._extended(batch, buffer.rows, indices, n), indices
+        whole = indices
+        if (
+            buffer.priorities and self.frames
+        ):  # a row that has lost its frames counts for nothing, and `reprioritize` drops it
+            is_lost = self._row(n, indices) >= size
+            whole, weight = jnp.where(is_lost, self._row(n, 0), indices), jnp.where(is_lost, 0, weight)
+        batch = self._extended(self._batch(self.unpack(rows(buffer.rows, whole)), weight), buffer.rows, whole, n)
+        first, last = self._observed(buffer, batch.observation), self._observed(buffer, batch.next_observation)
+        return batch._replace(observation=first, next_observation=last), indices
+
+    def _size(self, buffer: Buffer, n: Array) -> Array:
+        """How many transitions it holds after step n."""
+        first = self.frames.oldest_step(buffer.frames) if self.frames and buffer.frames else 0
+        return jnp.minimum(n + 1 - first, self.capacity)
+
+    def _observed(self, buffer: Buffer, field: Array) -> Array:
+        """The observations that a field of some rows stands for."""
+        return self.frames.images(buffer.frames, field).astype(jnp.float32) if self.frames and buffer.frames else field
 
     def read(self, buffer: Buffer, indices: Array) -> Transition:
-        return self.unpack(rows(buffer.rows, indices))
+        step = self.unpack(rows(buffer.rows, indices))
+        outcome = step.outcome._replace(next_observation=self._observed(buffer, step.outcome.next_observation))
+        return step._replace(observation=self._observed(buffer, step.observation), outcome=outcome)
 
     def newest(self, buffer: Buffer, steps: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For the host: up to `count` of the last observations, and every stored reward and termination."""
-        size, stored = math.prod(self.shape), np.asarray(buffer.rows)
+        size, stored = math.prod(self.row_shape), np.asarray(buffer.rows)
         places = np.arange(max(0, steps - self.capacity), steps) % self.length
-        observations = stored[places[-count:], : math.prod(self.bare_shape)].reshape(-1, *self.bare_shape)
+        if self.frames and buffer.frames:
+            count = min(count, steps - int(self.frames.oldest_step(buffer.frames)))
+            stride = math.ceil(count * math.prod(self.shape) / MEASURED_NUMBERS)
+            observations = self.frames.on_host(buffer.frames, stored[places[-count::stride], :size])
+        else:
+            observations = stored[places[-count:], :size]
+        observations = observations[:, : math.prod(self.bare_shape)].reshape(-1, *self.bare_shape)
         rewards, flags = stored[places, size + 1], stored[places, 2 * size + 2]
         return observations, rewards, flags.astype(int) & TERMINATED > 0
 
@@ -154,16 +201,20 @@ class Replay:
         ages, oldest = jnp.arange(count)[::-1], jnp.clip(n, 0, self.capacity - 1)
         return self._row(n, jnp.minimum(ages, oldest))
 
-    def reprioritize(self, priorities: Priorities | None, indices: Array, errors: Array) -> Priorities | None:
-        return priorities and priorities.set(indices, (jnp.abs(errors) + PRIORITY_FLOOR) ** self.alpha)
+    def reprioritize(
+        self, priorities: Priorities | None, indices: Array, errors: Array, weight: Array
+    ) -> Priorities | None:
+        """Reading the draws' weights also has the tree written after it is read, so that it need not be copied."""
+        new = jnp.where(weight > 0, (jnp.abs(errors) + PRIORITY_FLOOR) ** self.alpha, 0)
+        return priorities and priorities.set(indices, new)
 
     def unpack(self, packed: Array) -> Transition:
-        """From one row, or from a batch of them."""
+        """From one row, or from a batch of them. Images stay the places of their frames."""
         batch_shape = packed.shape[:-1]
         first, action, *outcome_fields = jnp.split(packed, np.cumsum(self.widths)[:-1], axis=-1)
 
         def observation(field: Array) -> Array:
-            return field.reshape(*batch_shape, *self.shape).astype(jnp.float32 if self.shape else jnp.int32)
+            return field.reshape(*batch_shape, *self.row_shape).astype(jnp.float32 if self.shape else jnp.int32)
 
         def integer(field: Array) -> Array:
             return field.reshape(batch_shape).astype(jnp.int32)
@@ -203,7 +254,9 @@ class Replay:
             following = (indices + self.copies.count) % self.length
             next_steps = self.unpack(rows(stored, following))
             later = self._batch(next_steps, batch.weight)
-            joins = _goes_on(batch, later) & (self._row(n, indices) >= self.copies.count)  # its age
+            joins = _goes_on(batch, later, 0 if self.frames else ROUNDING) & (
+                self._row(n, indices) >= self.copies.count
+            )  # its age
             if self.cut:
                 joins &= ~jnp.asarray(next_steps.explored)
             indices = jnp.where(joins, following, indices)
@@ -236,8 +289,8 @@ class Replay:
         return jnp.concatenate([jnp.ravel(field).astype(jnp.float32) for field in fields])
 
 
-def _goes_on(batch: Batch, later: Batch) -> Array:
+def _goes_on(batch: Batch, later: Batch, rounding: float) -> Array:
     """XLA may compute an observation once for each row that holds it, and round the two differently."""
     ends, begins = (x.reshape(len(x), -1) for x in (batch.next_observation, later.observation))
-    tolerance = jnp.where(batch.ended, 0, ROUNDING * jnp.abs(ends).max(1))
+    tolerance = jnp.where(batch.ended, 0, rounding * jnp.abs(ends).max(1))
     return (jnp.abs(begins - ends).max(1) <= tolerance) & (batch.discount > 0)

@@ -18,70 +18,83 @@ from fgdqn.learning.agent import Agent
 from fgdqn.metrics.returns import Episodes
 from fgdqn.networks.masking import noted
 from fgdqn.problems.broken import BadValue
+from fgdqn.problems.gym.images import are_bytes
+from fgdqn.problems.gym.vector import host_vector
 from fgdqn.problems.problem import Problem, Statistics
 from fgdqn.training import loop
 from fgdqn.training.packing import Packed, Packing
-from fgdqn.training.sources import Source
+from fgdqn.training.sources import Source, with_notes
 from fgdqn.training.state import SeedState
 from fgdqn.training.steppers import Stepper
 
-BLOCK = 64  # steps whose random bits are drawn at once. Drawing them in each turn would double its cost
+BLOCK = 64  # rounds whose random bits are drawn at once. Drawing them in each turn would double its cost
 
 
 def _draws(agent: Agent) -> dict[str, int]:
-    return {"exploration": behaviors.RANDOM_DRAWS, **agent.random_draws}
+    return {"exploration": agent.copies.count * behaviors.RANDOM_DRAWS, **agent.random_draws}
 
 
 @jax.jit
 def _draw_block(agent: Agent, seed: Array, first: Array) -> Array:
-    """A row for each step n, as `_turn` needs it: its own bits, but the exploration bits of step n + 1."""
-    drawn = draw_steps(seed, first + jnp.arange(BLOCK + 1), _draws(agent))
-    return jnp.hstack([drawn[1:, : behaviors.RANDOM_DRAWS], drawn[:-1, behaviors.RANDOM_DRAWS :]])
+    """A row for each round, as `_turn` needs it: its own bits, but the exploration bits of the next round."""
+    draws = _draws(agent)
+    drawn = draw_steps(seed, first + jnp.arange(BLOCK + 1), draws)
+    return jnp.hstack([drawn[1:, : draws["exploration"]], drawn[:-1, draws["exploration"] :]])
 
 
 def _take_in(agent: Agent, state: SeedState, shown: Array) -> tuple[SeedState, Array]:
-    """The observation as replay holds it, from its numbers and any mask behind them."""
-    learned, shape = state.agent.learned, agent.replay.shape
+    """The observations as replay holds them, from their numbers and any masks behind them."""
+    learned, shape, axis = state.agent.learned, agent.replay.shape, agent.copies.axis
     if shape:
-        return state, shown.reshape(shape)
-    index = shown[0].astype(jnp.int32)
+        return state, shown.reshape(*axis, *shape).astype(jnp.float32)
+    shown = shown.reshape(*axis, -1)
+    index = shown[..., 0].astype(jnp.int32)
     if learned.allowed is not None:
-        learned = learned._replace(allowed=noted(learned.allowed, index, shown[1:] > 0))
+        masks = index, shown[..., 1:] > 0
+        allowed = agent.copies.in_turn(lambda table, mask: noted(table, *mask), learned.allowed, masks)
+        learned = learned._replace(allowed=allowed)
     return state._replace(agent=state.agent._replace(learned=learned)), index
 
 
 def _choose(agent: Agent, state: SeedState, shown: Array, n: Array, fresh: Array, bits: Array) -> SeedState:
     last = state.source | {"repeats": jnp.where(fresh, 0, state.source["repeats"])}
     state, observation = _take_in(agent, state, shown)
-    return state._replace(source=agent.act(state.agent, last, observation, n, bits))
+    return state._replace(source=agent.act(state.agent, last, observation, n, agent.copies.shared_out(bits)))
 
 
-@partial(jax.jit, donate_argnames="state")
-def _begin(agent: Agent, seed: Array, state: SeedState, shown: Array, n: Array) -> SeedState:
-    bits = draw(seed, n, exploration=behaviors.RANDOM_DRAWS)
+@partial(jax.jit, donate_argnames="state", static_argnames="interrupted")
+def _begin(agent: Agent, seed: Array, state: SeedState, shown: Array, n: Array, interrupted: bool) -> SeedState:
+    """New episodes from step n on, though earlier ones may have been `interrupted`."""
+    if interrupted:
+        state = state._replace(agent=state.agent._replace(buffer=agent.replay.cut_off(state.agent.buffer, n - 1)))
+    bits = draw(seed, n // agent.copies.count, exploration=_draws(agent)["exploration"])
     return _choose(agent, state, shown, n, jnp.bool_(True), bits["exploration"])
 
 
-def _turn(agent: Agent, state: SeedState, message: Array) -> SeedState:
-    """Learn from step n, then choose the next action. One array holds all that `HostStepper._step` has to say."""
-    drawn = message[-sum(count + count % 2 for count in _draws(agent).values()) :]
-    (n, action, terminated, truncated), bits = message[:4].astype(jnp.int32), by_stream(drawn, _draws(agent))
-    numbers = message[4 : -len(drawn)].view(jnp.float32)
-    reward, (before, after, following) = numbers[0], numbers[1:].reshape(3, -1)
+def _turn(agent: Agent, state: SeedState, message: Array, pixels: Array | None) -> SeedState:
+    """Learn from a round, then choose the next actions.
+
+    One array holds all that `HostStepper._step` has to say, unless the observations come as bytes beside it.
+    """
+    count, axis = agent.copies.count, agent.copies.axis
+    drawn = message[-sum(draws + draws % 2 for draws in _draws(agent).values()) :]
+    steps, action, terminated, truncated = message[: 4 * count].astype(jnp.int32).reshape(4, *axis)
+    numbers, bits = message[4 * count : -len(drawn)].view(jnp.float32), by_stream(drawn, _draws(agent))
+    before, after, following = (numbers[count:] if pixels is None else pixels).reshape(3, -1)
     state, observation = _take_in(agent, state, before)
     state, successor = _take_in(agent, state, after)
-    outcome, explored = Outcome(reward, successor, terminated > 0), state.source.get("explored", False)
-    transition = Transition(observation, action, outcome, truncated > terminated, explored=explored)
+    n, outcome = agent.copies.as_batch(steps)[0], Outcome(numbers[:count].reshape(axis), successor, terminated > 0)
+    transition = with_notes(Transition(observation, action, outcome, truncated > terminated), state.source)
     state = loop.absorb(agent, state, transition, n, bits)
-    return _choose(agent, state, following, n + 1, terminated + truncated > 0, bits["exploration"])
+    return _choose(agent, state, following, n + count, terminated + truncated > 0, bits["exploration"])
 
 
 @cache
-def _packed_turn(of_agent: Packing, of_state: Packing) -> Callable[[Packed, Packed, np.ndarray], tuple[Packed, Array]]:
-    """`_turn` as it is called at every step. It also gives the next action."""
+def _packed_turn(of_agent: Packing, of_state: Packing) -> Callable[..., tuple[Packed, Array]]:
+    """`_turn` as it is called at every round. It also gives the next actions."""
 
-    def turn(agent: Packed, state: Packed, message: Array) -> tuple[Packed, Array]:
-        after = _turn(of_agent.unpack(agent), of_state.unpack(state), message)
+    def turn(agent: Packed, state: Packed, message: Array, pixels: Array | None) -> tuple[Packed, Array]:
+        after = _turn(of_agent.unpack(agent), of_state.unpack(state), message, pixels)
         return of_state.pack(after), after.source["action"]
 
     return jax.jit(turn, donate_argnames="state", compiler_options=OPTIONS)
@@ -91,42 +104,53 @@ _snapshot = jax.jit(loop.snapshot)
 
 
 class HostStepper(Stepper):
+    """With several copies of the environment, its observations, actions and returns have an entry for each."""
+
     def __init__(self, config: Config, problem: Problem, agent: Agent, source: Source | None, seed: Array) -> None:
         super().__init__(config, problem, agent, source, seed)
-        assert problem.host
-        self.environment = problem.host(host_seed(int(seed), "problem"))
+        self.environment = host_vector(problem, host_seed(int(seed), "problem"), config.envs)
         self.observation: np.ndarray | None = None
-        self.total = 0.0
+        self.total: Any = 0.0
+        self._offsets = np.arange(config.envs) if config.envs > 1 else 0  # of each copy's step in a round
+        self._as_bytes = agent.replay.frames is not None and problem.gives_bytes
         of_agent, self._of_state = Packing.of(agent), Packing.of(self.state)
         self._turn = partial(_packed_turn(of_agent, self._of_state), of_agent.pack(agent))
 
     def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
         if self.observation is None:
             self.observation, self.total = self._reset(first), 0.0
-            self.state = _begin(self.agent, self.seed, self.state, self.observation.ravel(), first)
+            self.state = _begin(self.agent, self.seed, self.state, self.observation, first, interrupted=first > 0)
         episodes: Episodes = []
-        state, action = self._of_state.pack(self.state), self.state.source["action"]
-        for base in range(first, stop, BLOCK):
-            drawn = np.asarray(_draw_block(self.agent, self.seed, base))
-            for n, bits in zip(range(base, stop), drawn, strict=False):
-                message = self._step(n, self.observation, np.asarray(action).item(), bits, episodes)
-                state, action = self._turn(state, message)
+        state, action, count = self._of_state.pack(self.state), self.state.source["action"], self.config.envs
+        for base in range(first, stop, BLOCK * count):
+            drawn = np.asarray(_draw_block(self.agent, self.seed, base // count))
+            for n, bits in zip(range(base, stop, count), drawn, strict=False):
+                message, pixels = self._step(n, self.observation, np.asarray(action).tolist(), bits, episodes)
+                state, action = self._turn(state, message, pixels)
         self.state = self._of_state.unpack(state)
         return _snapshot(self.agent, self.state, stop), episodes
 
-    def _step(self, n: int, observation: np.ndarray, action: int, bits: np.ndarray, episodes: Episodes) -> np.ndarray:
-        """Steps the environment, and gives the message for `_turn`."""
+    def _step(
+        self, n: int, observation: np.ndarray, action: Any, bits: np.ndarray, episodes: Episodes
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Plays the round that begins with step n, and gives the message and the pixels for `_turn`."""
+        count = self.config.envs
         try:
             successor, reward, terminated, truncated = self.environment.step(action)
+            self.observation = successor = self._shown(successor)
         except BadValue as bad:
-            raise bad.blame(self.problem.name, f"at step {n + 1} of training") from None
-        self.observation = successor = self._shown(successor)
-        self.total += self.environment.raw_reward
-        if terminated or truncated:
-            episodes.append((n + 1, self.total))
-            self.observation, self.total = self._reset(n + 1), 0.0
-        numbers = np.concatenate([(reward,), observation, successor, self.observation], axis=None, dtype=np.float32)
-        return np.concatenate([np.array([n, action, terminated, truncated], np.uint32), numbers.view(np.uint32), bits])
+            moment = f"at step {n + 1}" if count == 1 else f"in one of the steps {n + 1} to {n + count}"
+            raise bad.blame(self.problem.name, f"{moment} of training") from None
+        self.total = self.total + self.environment.raw_reward
+        if (ended := terminated | truncated) is not False and np.any(ended):  # np.any alone would slow every step
+            episodes += [(n + 1 + int(copy), float(np.ravel(self.total)[copy])) for copy in np.flatnonzero(ended)]
+            self.observation, self.total = self._reset(n + count), np.where(ended, 0.0, self.total).tolist()
+        rewards = np.clip((reward,), -1, 1) if self.problem.preprocessed else (reward,)
+        shown = [observation, successor, self.observation]
+        numbers = np.concatenate([rewards, *(() if self._as_bytes else shown)], axis=None, dtype=np.float32)
+        flags = np.array([n + self._offsets, action, terminated, truncated], np.uint32)
+        message = np.concatenate([flags, numbers.view(np.uint32), bits], axis=None)
+        return message, np.stack(shown) if self._as_bytes else None
 
     def _reset(self, steps: int) -> np.ndarray:
         try:
@@ -136,23 +160,23 @@ class HostStepper(Stepper):
 
     def _shown(self, observation: np.ndarray) -> np.ndarray:
         """The latest observation with its mask behind it. Replay's must allow an action even at an episode's end."""
-        allowed = self.environment.allowed
-        if allowed is None:
-            return observation
-        if self.problem.shape and not allowed.any():
-            allowed = ~allowed
-        return np.concatenate([observation, allowed], axis=None, dtype=np.float32)
+        if (allowed := self.environment.allowed) is not None:
+            if self.problem.shape:
+                allowed = allowed | ~allowed.any(-1, keepdims=True)
+            observation = np.concatenate([observation.reshape(*allowed.shape[:-1], -1), allowed], -1, dtype=np.float32)
+        if self._as_bytes and not are_bytes(observation):
+            raise BadValue("observation", observation, "is not made of bytes, as its observation_space says")
+        return observation.astype(np.uint8, copy=False) if self._as_bytes else observation
 
     def statistics(self) -> Statistics:
         return self.environment.statistics()
 
     def position(self) -> dict[str, Any]:
-        observation = np.asarray(self.observation).tolist()
-        return {"environment": self.environment.position(), "observation": observation, "total": self.total}
+        return {"environment": self.environment.position(), "total": np.asarray(self.total).tolist()}
 
     def restore(self, position: Any) -> bool:
         if restored := self.environment.restore(position["environment"]):
-            self.observation, self.total = np.array(position["observation"], np.float32), position["total"]
+            self.observation, self.total = self._shown(self.environment.observation), position["total"]
         return restored
 
     def close(self) -> None:

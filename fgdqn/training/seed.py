@@ -22,8 +22,8 @@ from fgdqn.store.folder import Log, log_path
 from fgdqn.store.migration import FORMAT, stored_cap
 from fgdqn.training.host_stepper import HostStepper
 from fgdqn.training.loop import LONGEST_CHUNK, Snapshot
+from fgdqn.training.pieces import restored, stored_arrays
 from fgdqn.training.sources import Source, make_source
-from fgdqn.training.state import from_arrays, named_arrays
 from fgdqn.training.steppers import Stepper
 
 CHUNK_SECONDS = 0.2  # short enough for Ctrl-C to feel prompt; results do not depend on it
@@ -85,9 +85,14 @@ class SeedRun:
                 snapshot = self._advance(steps)
                 on_steps(steps + (config.steps - self.n) * self.meter.diverged)
                 ended = self.meter.diverged or self.n == config.steps or stop.is_set()
-                if ended or time.perf_counter() - saved >= config.checkpoint_seconds:
+                if ended or time.perf_counter() - saved >= self._checkpoint_seconds():
                     yield self._save(snapshot)
                     saved = time.perf_counter()
+
+    def _checkpoint_seconds(self) -> float:
+        """Longer for each gigabyte of frames, or writing them would take much of the time."""
+        frames = self.stepper.state.agent.buffer.frames
+        return self.job.config.checkpoint_seconds * max(1, frames.pixels.nbytes / 1e9 if frames else 0)
 
     def _advance(self, steps: int) -> Snapshot:
         config, started = self.job.config, time.perf_counter()
@@ -120,10 +125,7 @@ class SeedRun:
     def _restore(self, record: Record) -> None:
         self.n, self.notes = record["run"]["steps"], [note for note in record["run"]["notes"] if note not in ADVICE]
         self.began -= record["run"]["seconds"]
-        # Only the shapes of the fresh state are kept, so that its buffer is freed before the stored one is read.
-        self.stepper.state = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), self.stepper.state)
-        arrays = checkpoints.read_arrays(self.path, named_arrays(self.stepper.state))
-        self.stepper.state = jax.device_put(from_arrays(arrays, self.stepper.state), self.setup.device)
+        self.stepper.state = restored(self.path, self.stepper.state, self.setup.device)
         self.meter.restore(record["meter"])
         self.meter.cap = stored_cap(self.job, record["meter"])
         if not self.stepper.restore(record["position"]):
@@ -154,5 +156,5 @@ class SeedRun:
         )
         if self.board:
             self.board.flush()
-        checkpoints.save(self.path, record, named_arrays(self.stepper.state))
+        checkpoints.save(self.path, record, stored_arrays(self.stepper.state))
         return record

@@ -149,7 +149,8 @@ class Stationary(Source):
 
 def with_notes(transition: Transition, choice: behaviors.Choice) -> Transition:
     """With what the behaviour noted as it chose the action."""
-    return transition._replace(explored=choice.get("explored", False), value=choice.get("value"))
+    explored = choice.get("explored", jnp.zeros_like(choice["action"], bool))
+    return transition._replace(explored=explored, value=choice.get("value"))
 
 
 def make_source(config: Config, problem: Problem, agent: Agent) -> Source:

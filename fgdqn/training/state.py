@@ -9,6 +9,7 @@ from jax import Array
 from fgdqn.learning.agent import AgentState, Learned
 
 Tree = TypeVar("Tree", "SeedState", Learned)
+PIXELS = "learner.memory.pixels"
 
 
 class SeedState(NamedTuple):
@@ -35,11 +36,14 @@ def _learned_by_name(learned: Learned) -> dict[str, Any]:
 
 def _state_by_name(state: SeedState) -> dict[str, Any]:
     """These names are the stored format. They stay when an attribute is renamed."""
-    rows, counts, priorities = state.agent.buffer
+    rows, counts, priorities, frames = state.agent.buffer
     return _learned_by_name(state.agent.learned) | {
         "learner.memory.rows": rows,
         "learner.memory.counts": counts and {"visits": counts.visits, "rewards": counts.rewards, "slots": counts.slots},
         "learner.memory.priorities": priorities and {"levels": priorities.levels, "highest": priorities.highest},
+        "learner.memory.frames": frames
+        and {"cursor": frames.cursor, "safe_from": frames.safe_from, "latest": frames.latest},
+        PIXELS: frames and frames.pixels,
         "source": state.source,
         "seen": state.seen,
         "largest_reward": state.largest_reward,

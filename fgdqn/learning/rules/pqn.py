@@ -51,6 +51,7 @@ class PQN(Rule):
             value = pick(context.q.read(online, batch.observation), batch.action)
             td_error = stop_gradient(batch.reward - value)
             if self.eta is not None:
+                assert batch.next_weight is not None
                 next_value = batch.next_weight * greedy_value(context.q.read(online, batch.next_observation))
                 value -= self.eta * context.through_gain(next_value, online, batch.steps)
             return -jnp.mean(batch.weight * context.limited(td_error) * value), td_error

@@ -1,10 +1,13 @@
 """Any Gymnasium environment with discrete actions, as a Problem. Imports no JAX."""
 
+from functools import partial
 from typing import Any
 
 import gymnasium
 
+from fgdqn.core.schema import PREPROCESS
 from fgdqn.problems.gym import spaces, toy_text
+from fgdqn.problems.gym.atari import AtariGame, AtariVector
 from fgdqn.problems.gym.generators import isolated
 from fgdqn.problems.gym.making import time_limit, unaltered
 from fgdqn.problems.gym.trial import tried_host
@@ -21,17 +24,19 @@ def gym_problem(env_id: str, kwargs: dict[str, Any], heed_masks: bool = True) ->
             return Problem.from_mdp(env_id, mdp, limit, gymnasium_id=env_id)
         space, facts = env.observation_space, _known_facts(env, kwargs)
     host = tried_host(env_id, kwargs, actions, heed_masks)
-    facts |= spaces.describe(space, host.numbered)
+    facts |= spaces.describe(space, host.numbered) | host.images
     return Problem(env_id, actions, time_limit=limit, host=host.make, masked=host.masked, gymnasium_id=env_id, **facts)
 
 
 def _known_facts(env: gymnasium.Env, kwargs: dict[str, Any]) -> dict[str, Any]:
     """Determinism cannot be observed, so it is declared only for Gymnasium's own classic control."""
+    if isinstance(env, AtariGame):
+        return {"vector": partial(AtariVector, env.options), "preprocessed": True}
     kind = type(env.unwrapped)
     if not (unaltered(env) and kind.__module__.startswith("gymnasium.envs.classic_control.")):
         return {}
     threshold = env.spec.reward_threshold if env.spec and env.spec.id.startswith("CartPole-") else None
     return {
         "deterministic": not getattr(env.unwrapped, "torque_noise_max", 0),
-        "solved_return": None if kwargs else threshold,
+        "solved_return": None if kwargs.keys() - {PREPROCESS} else threshold,
     }

@@ -29,7 +29,8 @@ class OwnGenerators:
     """The copy stays installed from one call to the next, so an environment that is alone never pays for a swap.
 
     Threads share the globals. An `exclusive` environment therefore holds them throughout each call. Any other is not
-    expected to draw from them, leaves them to whichever thread has them, and so steps in parallel.
+    expected to draw from them, leaves them to whichever thread or other such environment has them, and so steps
+    in parallel.
     """
 
     _lock: ClassVar = RLock()
@@ -49,7 +50,7 @@ class OwnGenerators:
                 self._install()
                 return function(*args, **kwargs)
         installed = OwnGenerators._installed
-        if installed is not self and (installed is None or installed._thread == self._thread):
+        if installed is not self and (installed is None or (installed._thread == self._thread and installed.exclusive)):
             with self._lock:
                 self._install()
         return function(*args, **kwargs)

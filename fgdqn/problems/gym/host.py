@@ -56,6 +56,7 @@ class GymEnvironment:
         self._globals.exclusive = draws_globally
         self._tap = tap_inside(self._env, rescaler) if rescaler else None
         self.raw_reward = 0.0
+        self.observation = np.zeros(0)
         self._encode = spaces.encoder(self._env.observation_space, numbered)
         self._masking, self._read_mask = masking, masks.reader(self._env)
         self.allowed: np.ndarray | None = None
@@ -107,7 +108,7 @@ class GymEnvironment:
         return allowed
 
     def _record(self, move: int, observation: Any, reward: float) -> np.ndarray:
-        encoded = self._encode(observation)
+        self.observation = encoded = self._encode(observation)
         self._checksum = crc32(encoded.data, crc32(pack("d", reward), self._checksum))
         if len(moves := self._stretches[-1].moves) < LONGEST_STRETCH:
             moves.append(move)

@@ -14,6 +14,8 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from fgdqn.core.errors import Refusal, suggest
 from fgdqn.core.importing import search_working_directory
+from fgdqn.core.schema import PREPROCESS
+from fgdqn.problems.gym.atari import preprocessed
 
 OWN_MODULE = "For an environment that a module registers, write env.id=module:Name-v0."
 
@@ -21,12 +23,15 @@ OWN_MODULE = "For an environment that a module registers, write env.id=module:Na
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     """As `gymnasium.make`, which also finds `module:Name-v0` in the working directory."""
     module, _, name = env_id.rpartition(":")
+    kwargs = dict(kwargs)
+    preprocess = kwargs.pop(PREPROCESS, False)
     try:
         if module:
             search_working_directory()
             import_module(module)
         # Given the spec, Gymnasium does not warn of an older version, such as the paper's CartPole-v0.
-        return gymnasium.make(gymnasium.registry.get(name, env_id), **{"disable_env_checker": True, **kwargs})
+        env = gymnasium.make(gymnasium.registry.get(name, env_id), **{"disable_env_checker": True, **kwargs})
+        return preprocessed(env, kwargs) if preprocess and unaltered(env) else env
     except Exception as error:
         raise Refusal(f"Cannot make {env_id}: {_cause_and_mend(env_id, kwargs, error)}") from error
 

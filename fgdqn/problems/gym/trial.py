@@ -13,6 +13,7 @@ from fgdqn.core.errors import Refusal
 from fgdqn.problems.broken import BadValue
 from fgdqn.problems.gym.generators import isolated, names_global_generator
 from fgdqn.problems.gym.host import GymEnvironment, Masking
+from fgdqn.problems.gym.images import image_facts
 from fgdqn.problems.gym.making import explain
 from fgdqn.problems.gym.raw_rewards import find_rescaler
 from fgdqn.problems.problem import among_allowed
@@ -25,12 +26,14 @@ class Host(NamedTuple):
     make: Callable[[int], GymEnvironment]  # from a seed
     masked: bool
     numbered: bool  # not where one observation comes with several masks, since it is then not the state
+    images: dict[str, Any]  # the fields of a Problem that say how its images can be stored
 
 
 class _Played(NamedTuple):
     checksum: int  # of all that the environment returned
     drew_globally: bool
     masks: set[tuple[int | None, bytes]]  # each with its state, where states are finite
+    steps: list[tuple[np.ndarray, np.ndarray]]  # each observation with its successor
 
 
 def tried_host(env_id: str, kwargs: dict[str, Any], actions: int, heed_masks: bool) -> Host:
@@ -39,6 +42,7 @@ def tried_host(env_id: str, kwargs: dict[str, Any], actions: int, heed_masks: bo
         first, second = play(TRIAL_STEPS), play(TRIAL_STEPS)
         by_state = play(MASK_STEPS).masks if any(state is not None for state, _ in first.masks) else set()
         with isolated(env_id, kwargs) as (env, generators):
+            images = image_facts(env.observation_space, first.steps)
             draws_globally = first.drew_globally or names_global_generator(env)
             rescaler = generators.call(find_rescaler, env, generators, bool(first.masks))
     if first.checksum != second.checksum:
@@ -58,24 +62,26 @@ def tried_host(env_id: str, kwargs: dict[str, Any], actions: int, heed_masks: bo
         masking=masking,
         numbered=numbered,
     )
-    return Host(make, bool(first.masks), numbered)
+    return Host(make, bool(first.masks), numbered, images)
 
 
 def _play(env_id: str, kwargs: dict[str, Any], actions: int, masking: Masking, steps: int) -> _Played:
     with closing(GymEnvironment(env_id, kwargs, seed=0, masking=masking)) as env:
-        step, masks = 0, set()
+        step, masks, pairs = 0, set(), []
         try:
             observation = env.reset()
             for draw in np.random.default_rng(0).integers(actions, size=steps):
                 step += 1
                 if env.allowed is not None:
                     masks.add((None if observation.ndim else int(observation), env.allowed.tobytes()))
+                before = observation
                 observation, _, terminated, truncated = env.step(among_allowed(draw, env.allowed))
+                pairs.append((before, observation))
                 if terminated or truncated:
                     observation = env.reset()
         except BadValue as bad:
             raise bad.blame(env_id, f"at step {step} of a trial") from None
-        return _Played(env.position()["checksum"], env.drew_globally(), masks)
+        return _Played(env.position()["checksum"], env.drew_globally(), masks, pairs)
 
 
 @contextmanager

@@ -1,0 +1,71 @@
+"""Atari games, with the standard preprocessing."""
+
+import json
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+import fgdqn
+from fgdqn.config.compose import Composer
+from fgdqn.execution import memory
+from fgdqn.learning.agent import Agent
+from fgdqn.problems.gym import atari
+
+pytest.importorskip("ale_py")
+
+OPTIONS = atari.STANDARD | {"game": "space_invaders", "repeat_action_probability": 0.25}
+
+
+def test_games_that_were_seeded_at_different_steps_are_found_again(monkeypatch):
+    monkeypatch.setattr(atari, "STRETCH", 20)
+    options = OPTIONS | {"max_num_frames_per_episode": 4 * 15}
+    first, second = (atari.AtariVector(options, seed=3, count=2) for _ in range(2))
+    actions = np.random.default_rng(0).integers(6, size=(50, 2))
+
+    def play(games, actions):
+        seen = []
+        for action in actions:
+            before = games.observation
+            after, _, terminated, truncated = games.step(action)
+            assert (after[:, :3] == before[:, 1:]).all() and not terminated.any()  # never the next episode's first
+            seen.append((after, truncated, games.reset()))
+        return seen
+
+    first.reset()
+    play(first, actions[:5])
+    first._due[1] = True  # as if its episode had ended here
+    first.reset()
+    seen = play(first, actions[5:32])
+    assert np.argwhere([truncated for _, truncated, _ in seen]).tolist() == [[9, 0], [14, 1], [24, 0]]
+    position = json.loads(json.dumps(first.position()))
+    assert position["seeded_at"] == [30, 5] and second.restore(position)
+    np.testing.assert_equal(play(second, actions[32:]), play(first, actions[32:]))
+
+
+def test_a_game_is_learned_from_clipped_rewards_and_logged_filmed_and_played_with_true_ones(tmp_path):
+    line = (
+        "env=gym env.id=ale_py:ALE/Asterix-v5 +env.kwargs.max_episode_steps=100 agent=dqn steps=200 warmup=190 "
+        "network=mlp network.hidden=[] batch_size=2 replay.capacity=300 eval_episodes=1 log_every=200"
+    )
+    fgdqn.train(*line.split(), folder=tmp_path)
+    with np.load(tmp_path / "seeds/0.npz") as arrays:
+        rewards = arrays["learner.memory.rows"][5::11]  # between the places of two stacks
+    returns = np.loadtxt(tmp_path / "episodes.csv", delimiter=",", skiprows=1)[:, -1]
+    assert set(rewards) == {0, 1} and returns.sum() == 50 * rewards.sum()
+
+    policy = fgdqn.load_policy(tmp_path)
+    observation, _ = policy.make_env().reset(seed=0)
+    assert observation.shape == (4, 84, 84) and policy(observation) in range(9)
+    from fgdqn.policies.video import record
+
+    record(policy, tmp_path / "film.gif", eval_steps=5)
+    assert Image.open(tmp_path / "film.gif").size == (160, 210)
+
+
+def test_a_million_transitions_fit_in_8_gb():
+    (job,) = Composer(["env=gym", "env.id=ale_py:ALE/Pong-v5", "replay.capacity=1000000"]).plan().jobs
+    buffer = jax.eval_shape(Agent.of(job.config, job.problem).replay.init)
+    assert 84 * 84 * 10**6 < sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(buffer)) < 7.3e9
+    assert sum(memory.needs(job).values()) < 8e9
