@@ -124,10 +124,9 @@ def test_gymnasium_copies_store_real_last_observations_and_resume_exactly(tmp_pa
 
 
 def test_compiled_copies_log_their_own_episodes_and_resume_inside_a_rollout(tmp_path):
-    line = "env=cartpole_v1 agent=pqn agent.rollout=5 agent.passes=2 agent.minibatches=3"
+    line = "env=cartpole_v1 agent=pqn agent.rollout=5 agent.passes=2 agent.minibatches=3 scaling.values=false"
     arrays, episodes = resumed_alike(line, tmp_path)
-    idle_rollouts = (episodes["step"][0] - 1) // 15  # until an episode ends, the rewards show nothing to learn
-    assert arrays["learner.estimate.updates"] == (99 // 15 - idle_rollouts) * 6 and len(episodes) >= ENVS
+    assert arrays["learner.estimate.updates"] == 99 // 15 * 6 and len(episodes) >= ENVS
     for _, own in episodes.groupby((episodes["step"] - 1) % ENVS):  # a step pays 1
         assert own["return"].cumsum().tolist() == ((own["step"] - 1) // ENVS + 1).tolist()
 

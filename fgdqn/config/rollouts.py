@@ -9,7 +9,7 @@ from fgdqn.problems.problem import Problem
 PUBLISHED_STEPS, PUBLISHED_ENVS, PUBLISHED_MINIBATCHES = 10_000_000, 128, 32
 ROLLOUTS_IN_RUN = 200  # at least, where there are fewer environments than published
 SMALLEST_MINIBATCH = 32
-EVALUATIONS = 10  # on images, where each takes as long as many thousand steps of training
+EVALUATIONS = 10  # on such images, where each takes as long as many thousand steps of training
 
 DESCENT = {"optimizer.name": "radam", "optimizer.schedule": "linear", "optimizer.final": 0.0, "optimizer.clip": 10.0}
 FOR_IMAGES = {  # as published for MinAtar
@@ -48,7 +48,8 @@ def pqn_values(values: dict[str, Any], kind: str, problem: Problem, steps: int) 
     if kind != "conv":
         return found | FOR_OTHERS
     found |= {"optimizer.lr": 5e-4} if "optimizer.name" in found else {}
-    return found | FOR_IMAGES | {"eval_every": max(1, steps // EVALUATIONS)}
+    found |= {"eval_every": max(1, steps // EVALUATIONS)} if is_like_minatar(kind, problem) else {}
+    return found | FOR_IMAGES
 
 
 def pace(steps: int, envs: int, rollout: int, passes: int, minibatches: int) -> dict[str, Any]:
