@@ -92,7 +92,7 @@ class Stairs(gymnasium.Env):
         return np.float32([self.place, self.length]), {"action_mask": self.allowed}
 
 
-gymnasium.register("Stairs-v0", Stairs)
+gymnasium.register("Stairs-v0", lambda: gymnasium.wrappers.NormalizeReward(Stairs()))
 
 
 def resumed_alike(line, tmp_path):
@@ -113,9 +113,9 @@ def test_gymnasium_copies_store_real_last_observations_and_resume_exactly(tmp_pa
     arrays, episodes = resumed_alike(line, tmp_path)
     stored = arrays["learner.memory.rows"]  # place, length, mask, action, reward, the first three again, flags
     rows = np.pad(stored, (0, -len(stored) % 13)).reshape(-1, 13)
-    place, length, reward, next_place, next_length, flags = rows[:, [0, 1, 6, 7, 8, 12]].T
+    place, length, next_place, next_length, flags = rows[:, [0, 1, 7, 8, 12]].T
     assert len(rows) == 99 and (next_place == place + 1).all() and (next_length == length).all()
-    assert (reward == next_place).all() and (flags == 2 * (next_place == length)).all()
+    assert (flags == 2 * (next_place == length)).all()
     assert (place[ENVS:] == np.where(flags, 0, next_place)[:-ENVS]).all()
     assert len({tuple(lengths) for lengths in length.reshape(-1, ENVS).T}) == ENVS
     ends = np.flatnonzero(flags)

@@ -104,7 +104,7 @@ class Scaling:
         if not self.values:
             return statistics
         usual = batch.weight * (jnp.abs(td_error) < OUTLIER)
-        mean_error = (usual * td_error).sum() / batch.weight.sum()
+        mean_error = (usual * td_error).sum() / jnp.maximum(batch.weight.sum(), 1e-30)
         lost = jnp.mean(1 - batch.discount)  # without a discount, no constant changes the errors
         step = OFFSET_STEP * pace * statistics["value_scale"] * mean_error / lost
         step = jnp.where((statistics["terminations"] > 0) | (lost == 0), 0, step)

@@ -142,14 +142,16 @@ class HostStepper(Stepper):
             moment = f"at step {n + 1}" if count == 1 else f"in one of the steps {n + 1} to {n + count}"
             raise bad.blame(self.problem.name, f"{moment} of training") from None
         self.total = self.total + self.environment.raw_reward
-        if (ended := terminated | truncated) is not False and np.any(ended):  # np.any alone would slow every step
-            episodes += [(n + 1 + int(copy), float(np.ravel(self.total)[copy])) for copy in np.flatnonzero(ended)]
-            self.observation, self.total = self._reset(n + count), np.where(ended, 0.0, self.total).tolist()
-        rewards = np.clip((reward,), -1, 1) if self.problem.preprocessed else (reward,)
-        shown = [observation, successor, self.observation]
-        numbers = np.concatenate([rewards, *(() if self._as_bytes else shown)], axis=None, dtype=np.float32)
+        ended = terminated | truncated
+        if ended if count == 1 else ended.any():
+            returns = [(0, self.total)] if count == 1 else zip(ended.nonzero()[0], self.total[ended], strict=True)
+            episodes += [(n + 1 + int(copy), float(total)) for copy, total in returns]
+            self.observation, self.total = self._reset(n + count), self.total - ended * self.total
+        rewards = np.clip(reward, -1, 1) if self.problem.preprocessed else reward
+        shown = observation, successor, self.observation
+        numbers = np.concatenate([(rewards,)] if self._as_bytes else [(rewards,), *shown], axis=None, dtype=np.float32)
         flags = np.array([n + self._offsets, action, terminated, truncated], np.uint32)
-        message = np.concatenate([flags, numbers.view(np.uint32), bits], axis=None)
+        message = np.concatenate([flags.ravel(), numbers.view(np.uint32), bits])
         return message, np.stack(shown) if self._as_bytes else None
 
     def _reset(self, steps: int) -> np.ndarray:

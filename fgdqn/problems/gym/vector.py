@@ -71,7 +71,8 @@ class GymVector:
         return self._hosts[0].statistics()
 
     def position(self) -> dict[str, Any]:
-        return {"copies": [host.position() for host in self._hosts], "statistics": self.statistics()}
+        copies = [host.position() for host in self._hosts]
+        return {"copies": copies, "statistics": copies[0].get("statistics", {})}
 
     def restore(self, position: dict[str, Any]) -> bool:
         found = [host.restore(own) for host, own in zip(self._hosts, position["copies"], strict=True)]
