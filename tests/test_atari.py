@@ -11,6 +11,7 @@ import fgdqn
 from fgdqn.config.compose import Composer
 from fgdqn.execution import memory
 from fgdqn.learning.agent import Agent
+from fgdqn.policies.video import record
 from fgdqn.problems.gym import atari
 
 pytest.importorskip("ale_py")
@@ -58,10 +59,17 @@ def test_a_game_is_learned_from_clipped_rewards_and_logged_filmed_and_played_wit
     policy = fgdqn.load_policy(tmp_path)
     observation, _ = policy.make_env().reset(seed=0)
     assert observation.shape == (4, 84, 84) and policy(observation) in range(9)
-    from fgdqn.policies.video import record
-
     record(policy, tmp_path / "film.gif", eval_steps=5)
     assert Image.open(tmp_path / "film.gif").size == (160, 210)
+
+
+def test_a_game_that_waits_for_a_serve_is_truncated(monkeypatch):
+    monkeypatch.setattr(atari, "PATIENCE", 20)
+    game = atari.AtariGame(OPTIONS | {"game": "breakout"})
+    game.reset(seed=0)
+    steps = [game.step(0) for _ in range(100)]
+    moving = [not np.array_equal(observation[-1], observation[-2]) for observation, *_ in steps]
+    assert [truncated for *_, truncated, _ in steps].index(True) == np.flatnonzero(moving)[-1] + 20
 
 
 def test_a_million_transitions_fit_in_8_gb():

@@ -1,5 +1,7 @@
 """PQN against a NumPy statement of it, and the settings that it brings."""
 
+from functools import cache
+
 import jax
 import numpy as np
 import pytest
@@ -7,9 +9,12 @@ import reference
 from driving import PROBLEMS, agent_bits, reference_q
 
 import fgdqn
+from fgdqn.config.compose import Composer
+from fgdqn.config.job import JobMaker
 from fgdqn.core.errors import Refusal
 from fgdqn.core.transition import Outcome, Transition
 from fgdqn.learning.agent import Agent
+from fgdqn.problems.problem import Problem
 from fgdqn.replay.rollouts import minibatch
 
 ENVS, ROLLOUT, PASSES, MINIBATCHES, ROUNDS = 3, 4, 2, 3, 8
@@ -63,6 +68,7 @@ def feed(agent, steps, bits):
     return first.learned.theta, *jax.lax.scan(play, first, (ENVS * np.arange(ROUNDS), steps, bits))[1]
 
 
+@cache
 def fed(eta):
     agent = Agent.of(fgdqn.configure(*LINE.split(), f"agent.eta={eta}"), PROBLEM)
     return jax.device_get(feed(agent, episodes(), agent_bits(agent, ROUNDS)))
@@ -128,9 +134,9 @@ def test_the_drawn_next_value_has_on_average_the_gradient_of_the_return():
         np.testing.assert_allclose(mean, exact, atol=0.04)
 
 
-def test_minatar_gets_the_published_settings():
-    pytest.importorskip("gymnax")
-    config = fgdqn.configure("agent=pqn", "env=gymnax", "env.id=Breakout-MinAtar")
+def test_compiled_images_get_the_published_settings():
+    (job,) = Composer(["agent=pqn", "env=gymnax", "env.id=Any"]).compose().jobs
+    config = JobMaker().make(job.values, job.folder, problem=Problem("game", 3, (10, 10, 4), dynamics=object)).config
     optimizer, behavior, network = config.optimizer, config.behavior, config.network
     assert (config.steps, config.envs, config.update_every, config.batch_size) == (10**7, 128, 4096, 128)
     assert (config.updates, config.gamma, config.agent.model_extra["lambda"]) == (64, 0.99, 0.65)

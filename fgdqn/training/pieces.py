@@ -11,7 +11,7 @@ from jax import Array, lax
 from fgdqn.store import checkpoints
 from fgdqn.training.state import PIXELS, SeedState, from_arrays, named_arrays
 
-PIECE_BYTES = 2**26
+PIECE_BYTES = 2**24  # the pieces' names follow from it, so it is part of the stored format
 
 
 def _pieces(pixels: Any) -> dict[str, range]:

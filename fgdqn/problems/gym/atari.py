@@ -18,6 +18,7 @@ SCREEN = {"maxpool": False, "img_height": 210, "img_width": 160, "stack_num": 1,
 PASSED_ON = ("game", "repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
 SERVED = (*PASSED_ON, "frameskip", "obs_type", "render_mode")
 STRETCH = 4000  # steps after which a game is seeded anew, at its next end. That takes as long as 250 steps
+PATIENCE = 500  # steps with no reward and no new picture, after which a game counts as stuck
 
 
 def preprocessed(env: gymnasium.Env, given: dict[str, Any]) -> gymnasium.Env:
@@ -59,7 +60,10 @@ def _step(games: Any, actions: Any) -> tuple[np.ndarray, ...]:
 
 
 class AtariGame(gymnasium.Env):
-    """One game, with the observations that training has. To be filmed, a twin plays along in colour."""
+    """One game, with the observations that training has. To be filmed, a twin plays along in colour.
+
+    A stuck game is truncated, since a greedy policy that never serves would only wait for the time limit.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
 
@@ -68,11 +72,14 @@ class AtariGame(gymnasium.Env):
         self._game = _games(options, 1)
         self._twin = _games(options | SCREEN, 1) if render_mode else None
         self._screen: Any = None
+        self._pictures: set[int] = set()  # the checksums of those since the last reward
+        self._idle = 0
         self.observation_space, self.action_space = self._game.single_observation_space, self._game.single_action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         is_first = self._np_random is None
         super().reset(seed=seed)
+        self._pictures.clear()
         own_seed = int(self.np_random.integers(2**31)) if is_first or seed is not None else None
         if self._twin:
             self._screen = self._twin.reset(seed=own_seed)[0][0, 0]
@@ -82,7 +89,12 @@ class AtariGame(gymnasium.Env):
         if self._twin:
             self._screen = _step(self._twin, action)[0][0, 0]
         observation, reward, terminated, truncated, _ = (field[0] for field in _step(self._game, action))
-        return observation, float(reward), bool(terminated), bool(truncated), {}
+        if reward:
+            self._pictures.clear()
+        picture = crc32(observation[-1])
+        self._idle = self._idle + 1 if picture in self._pictures else 0
+        self._pictures.add(picture)
+        return observation, float(reward), bool(terminated), bool(truncated) or self._idle >= PATIENCE, {}
 
     def render(self) -> Any:
         return self._screen
