@@ -4,7 +4,7 @@ defaults: # later entries win, and may choose for the groups above them
   - agent: fg
   - network: mlp
   - behavior: epsilon_greedy
-  - optimizer: adam
+  - optimizer: auto
   - env: forest
   - preset: null
   - replay: null
@@ -18,6 +18,7 @@ seeds: 1
 criterion: discounted
 gamma: 0.99
 steps: auto
+envs: auto
 batch_size: 64
 batch_update: mean
 update_every: auto
@@ -31,6 +32,7 @@ replay:
   n_step: auto
   cut: auto
   recent: auto
+  frames: auto
   learned_mean: auto
 
 scaling:
@@ -42,13 +44,14 @@ scaling:
 optimizer:
   lr: auto
   relative: auto
-  schedule: cosine
+  schedule: auto
   horizon: ${steps}
-  final: 0.01
+  final: auto
   delay: 1000
   power: 1.0
   noise: 0.0
   radius: null
+  clip: auto
 
 log_every: auto
 log_gradient: false

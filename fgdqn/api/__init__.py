@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from fgdqn.api.given import give_again, with_objects
 from fgdqn.config.compose import Composer
-from fgdqn.config.composition import Composition
+from fgdqn.config.composition import Composition, repeatable
 from fgdqn.config.job import JobMaker, Plan
 from fgdqn.core.errors import Refusal
 from fgdqn.core.importing import path_restored
@@ -207,7 +207,7 @@ def _plan_of_config(given: Any, folder: Folder | None) -> Plan:
     require_objects(config)
     values = config.as_dict()
     place = Composer([]).compose().folder if folder is None else Path(folder).expanduser()
-    return Plan(place, [JobMaker().make(values, place, as_overrides(values))])
+    return Plan(place, [repeatable(JobMaker().make(values, place, as_overrides(values)))])
 
 
 def _claims_folders(composition: Composition, folder: Folder | None) -> bool:

@@ -46,7 +46,7 @@ class Composition:
         for key in sorted(self.typed_keys):
             if all(_why_unused(key, job) for job in jobs):  # in a sweep it is enough that one job uses it
                 raise Refusal(_why_unused(key, jobs[0]))
-        return Plan(self.folder, [_repeatable(job) for job in jobs], self.launcher)
+        return Plan(self.folder, [repeatable(job) for job in jobs], self.launcher)
 
     def refuse_variables(self) -> None:
         """For commands that train. A run's folder must not set variables on resume: some, like PYTHONPATH, run code."""
@@ -64,7 +64,7 @@ def _why_unused(key: str, job: Job) -> str | None:
     return job.unused.get(key) or job.unused.get(outer)
 
 
-def _repeatable(job: Job) -> Job:
+def repeatable(job: Job) -> Job:
     """Alone, a job would be refused the keys that only others in its sweep use."""
     used = (word for word in job.arguments if not _why_unused(word.lstrip("+").partition("=")[0], job))
     return replace(job, arguments=tuple(used))

@@ -33,6 +33,8 @@ def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
         yield f"replay=stationary serves up to {STATIONARY_STATES} states, not {mdp.states}. Use replay=none."
     if config.scaling.inputs and problem.states is not None:
         yield f"scaling.inputs needs observations of numbers, and those of {env} are states. Leave it out."
+    if config.replay.frames and not problem.shape:
+        yield f"replay.frames needs observations of numbers, and those of {env} are states. Leave it out."
     yield from _network_with_problem(config.network, problem, env)
     if behavior.probabilities is not None:
         given = np.array(behavior.probabilities, object)
@@ -76,8 +78,12 @@ def _with_each_other(config: Config) -> Iterator[str]:
         yield f"replay.sampling={replay.sampling} needs a buffer. Give replay.capacity a number."
     if replay.capacity is not None and replay.capacity < config.batch_size:
         yield f"replay.capacity={replay.capacity} is below batch_size={config.batch_size}. Raise it."
+    if replay.capacity is not None and replay.capacity < config.batch_size + config.envs - 1:
+        yield f"replay.capacity={replay.capacity} cannot hold a batch and a step of envs={config.envs}. Raise it."
     if config.batch_size * config.updates > MOST_DRAWS:
         yield f"batch_size times updates may be at most {MOST_DRAWS:,}. Lower one."
+    if config.batch_size * config.updates * config.envs > MOST_DRAWS * config.update_every:
+        yield f"A step of envs={config.envs} would draw over {MOST_DRAWS:,} transitions. Raise update_every."
     if replay.sampling == "stationary" and config.behavior.picks_states:
         yield f"replay=stationary follows a policy, not behavior={config.behavior.name}. Use behavior=epsilon_greedy."
     if replay.sampling == "stationary" and config.behavior.repeat > 1:
@@ -88,3 +94,5 @@ def _with_each_other(config: Config) -> Iterator[str]:
         yield "replay=pooled averages over the batch, which batch_update=successive splits. Use batch_update=mean."
     if max(config.warmup, config.update_every) > config.steps:
         yield f"steps={config.steps} ends before the first update. Raise it, or lower warmup and update_every."
+    if max(config.warmup, config.update_every) > config.steps - config.steps % config.envs:
+        yield f"steps={config.steps} ends before the first update. Raise it, or lower envs={config.envs}."

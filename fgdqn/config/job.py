@@ -172,6 +172,8 @@ def _drop_silent_keys(env: dict[str, Any], problem: Problem) -> None:
     """Stored runs may lack these keys, and must still count as runs on the same problem."""
     if env.get("masks") is True and not problem.masked:
         del env["masks"]
+    if env.get("preprocess") is True and not problem.preprocessed:
+        del env["preprocess"]
     if env.get("model") is None:
         env.pop("model", None)
 

@@ -93,6 +93,8 @@ def departures(config: Config, problem: Problem, slides: bool) -> Iterator[str]:
             f"optimizer={optimizer.name} rescales each update, so it follows another field, with other basins and "
             "sliding modes. The analysis describes optimizer=sgd."
         )
+    if optimizer.clip is not None:
+        yield f"The analysis leaves out the clipping of gradients at the norm {optimizer.clip:g}."
     if optimizer.radius is not None:
         yield f"The analysis leaves out the projection onto a ball of radius {optimizer.radius:g}."
     mean_update = make_rule(config, problem).mean_update

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from fgdqn.config.auto_agent import built_in_agent, built_in_names
+from fgdqn.config.rollouts import pace
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config
 from fgdqn.core.validate import unknown_key, validate
@@ -29,9 +30,11 @@ def fit_to_rule(config: Config, problem: Problem, automatic: set[str]) -> tuple[
     config = validate(Config, values)
     values["agent"] |= {key: value for key, value in checked_values(config).items() if key in values["agent"]}
     needs = make_rule(config, problem).needs
-    if needs.sequences and config.replay.sampling in ("uniform", "latest"):
+    if (needs.sequences or needs.rollouts) and config.replay.sampling in ("uniform", "latest"):
         values |= ONLINE | {"replay": values["replay"] | ONLINE_REPLAY}
         values["replay"].pop("recent", None)
+        if rollouts := needs.rollouts:
+            values |= pace(config.steps, config.envs, rollouts.steps, rollouts.passes, rollouts.minibatches)
     elif needs.updates_in_run and "update_every" in automatic:
         values["update_every"] = max(1, config.steps // needs.updates_in_run)
     if (needs.second_successor or not needs.greedy_target) and "replay.n_step" in automatic:
@@ -82,6 +85,10 @@ def _misfits(needs: Needs, config: Config, problem: Problem) -> Iterator[str]:
         yield f"{agent} weighs all residuals evenly. Use batch_update=mean and replay=conditional."
     if needs.sequences and replay.sampling in ("prioritized", "stationary"):
         yield f"{agent} learns from each transition as it happens. Leave out replay={replay.sampling}."
+    if needs.rollouts and replay.sampling in ("prioritized", "stationary"):
+        yield f"{agent} learns from its latest rollout. Leave out replay={replay.sampling}."
+    if needs.sequences and config.envs > 1:
+        yield f"{agent} follows one sequence of transitions, and envs={config.envs} would mix several. Set envs=1."
     if needs.sequences and config.behavior.picks_states:
         behavior = f"behavior={config.behavior.name}"
         yield f"{agent} needs episodes, which {behavior} does not play. Use behavior=epsilon_greedy."
@@ -97,4 +104,8 @@ def _idle_keys(needs: Needs, config: Config) -> Unused:
     if needs.sequences:
         keys = [*ONLINE, *(f"replay.{key}" for key in (*ONLINE_REPLAY, "recent"))]
         idle |= dict.fromkeys(keys, f"with {agent}, which learns from each transition as it happens. Leave it out")
+    if needs.rollouts:
+        keys = [*ONLINE, *(f"replay.{key}" for key in (*ONLINE_REPLAY, "recent", "cut"))]
+        mend = "Set agent.rollout, agent.passes or agent.minibatches instead"
+        idle |= dict.fromkeys(keys, f"with {agent}, which learns from its latest rollout. {mend}")
     return {key: f"{key} has no effect {reason}." for key, reason in idle.items()}

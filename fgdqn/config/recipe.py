@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from fgdqn.core.images import is_image
 from fgdqn.problems.problem import Problem
 
 ABSENT: Any = object()  # the part is off, and its key is left out
@@ -12,6 +13,7 @@ HOLDS_IN_EPISODE = 6
 SHORT_RUN, LARGEST_BUFFER, BUFFER_BYTES = 100_000, 1_000_000, 1_000_000_000
 
 PLAIN = {
+    "envs": ABSENT,
     "warmup": 0,
     "update_every": 1,
     "replay.n_step": 1,
@@ -26,6 +28,9 @@ PLAIN = {
     "network.layer_norm": False,
     "network.dueling": ABSENT,
     "optimizer.beta2": ABSENT,
+    "optimizer.schedule": "cosine",
+    "optimizer.final": 0.01,
+    "optimizer.clip": ABSENT,
     "scaling.inputs": ABSENT,
     "scaling.values": ABSENT,
     "scaling.error_limit": ABSENT,
@@ -36,6 +41,7 @@ PLAIN_CONV = {"update_every": 4, "network.hidden": [128]}
 def recipe_values(values: dict[str, Any], kind: str, problem: Problem, steps: int) -> dict[str, Any]:
     """By dotted key, for a network of this kind. Without `recipe`, the plain method that the paper runs."""
     plain = PLAIN | (PLAIN_CONV if kind == "conv" else {})
+    plain["replay.frames"] = True if is_image(problem.shape) else ABSENT
     if values.get("recipe") is not True:
         return plain
     if kind in ("mlp", "conv"):
@@ -79,20 +85,24 @@ def _for_networks(values: dict[str, Any], kind: str, problem: Problem, steps: in
         "scaling.values": True,
         "scaling.error_limit": 10.0,
     }
-    if optimizer.get("name") == "adam":
+    if optimizer.get("name") in ("adam", "radam"):
         found |= {"optimizer.lr": 2e-3 if kind == "mlp" else 1e-3, "optimizer.beta2": 0.99}
     if buffered:
         found |= {"warmup": min(1000, steps // 10), "update_every": min(steps, 4 if kind == "conv" else 2)}
     else:  # a transition that is not learned from at once is lost
         found["update_every"] = 1
     if buffered and problem.states is None:
-        found["replay.capacity"] = _capacity(problem, steps, values.get("batch_size"))
+        found["replay.capacity"] = _capacity(
+            problem, steps, values.get("batch_size"), replay.get("frames") is not False
+        )
     return found
 
 
-def _capacity(problem: Problem, steps: int, batch_size: Any) -> int:
+def _capacity(problem: Problem, steps: int, batch_size: Any, may_share_frames: bool) -> int:
     """All of the run, where that fits. Each size needs a compilation of its own, so there are only two."""
     row_bytes = 4 * (2 * math.prod(problem.shape) + 3)
+    if may_share_frames and is_image(problem.shape):
+        row_bytes = problem.frame_bytes
     rows = min(SHORT_RUN if steps <= SHORT_RUN else LARGEST_BUFFER, BUFFER_BYTES // row_bytes)
     return int(max(rows, batch_size)) if isinstance(batch_size, int | float) else rows
 

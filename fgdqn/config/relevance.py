@@ -15,7 +15,7 @@ USED_WITH: dict[str, list[tuple[str, str, tuple[Any, ...]]]] = {
         ("actions features instance", "name", ("random_mdp",)),
         ("path time_limit", "name", ("mdp",)),
         ("id kwargs deterministic", "name", GYMS),
-        ("masks model", "name", ("gym",)),
+        ("masks model preprocess", "name", ("gym",)),
     ],
     "agent": [],  # each rule knows its own
     "replay": [("alpha beta", "sampling", ("prioritized",)), ("recent", "sampling", ("uniform",))],
@@ -31,7 +31,7 @@ USED_WITH: dict[str, list[tuple[str, str, tuple[Any, ...]]]] = {
         ("init init_range", "name", ("linear",)),
     ],
     "optimizer": [
-        ("beta2", "name", ("adam",)),
+        ("beta2", "name", ("adam", "radam")),
         ("horizon final", "schedule", ("cosine", "linear")),
         ("delay power", "schedule", ("robbins_monro",)),
     ],

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from fgdqn.config.recipe import ABSENT, recipe_values
+from fgdqn.config.rollouts import PUBLISHED_STEPS, is_like_minatar, pqn_values
 from fgdqn.core.errors import Refusal
 from fgdqn.core.images import channel_axes, is_image
 from fgdqn.core.schema import NetworkConfig
@@ -13,8 +14,10 @@ GAMMA = 0.99
 SETTLED = 0.8  # the share of the steps after which the units stay as they are, so that the weights can settle
 UNSET_LAYERS = {"hidden": "auto", "layer_norm": "auto", "dueling": "auto", "activation": "relu", "output_scale": 1}
 LOG_POINTS = 100
+ATARI_EVALUATION_GAP = 250_000  # steps. One evaluation takes some ten thousand
 STEP_SIZES = {  # by optimizer, for each network
     "adam": {"table": 0.003, "linear": 0.01, "mlp": 1e-3, "conv": 5e-4},
+    "radam": {"table": 0.003, "linear": 0.01, "mlp": 1e-3, "conv": 5e-4},
     "rmsprop": {"table": 0.003, "linear": 0.01, "mlp": 1e-3, "conv": 2.5e-4},
     "sgd": {"table": 0.5, "linear": 0.05, "mlp": 1e-3, "conv": 0.01},
 }
@@ -47,18 +50,26 @@ def _settle_network(network: dict[str, Any], problem: Problem) -> None:
 def _settle_recipe(values: dict[str, Any], kind: str, problem: Problem, steps: int) -> None:
     if not isinstance(values.get("recipe", False), bool):
         raise Refusal(f"recipe={values['recipe']} is not allowed: it should be true or false.")
-    for dotted_key, value in recipe_values(values, kind, problem, steps).items():
+    if values["agent"].get("recipe") == "pqn":
+        _fill_dotted(values, pqn_values(values, kind, problem, steps))
+        del values["agent"]["recipe"]
+    _fill(values["optimizer"], name="adam")
+    _fill_dotted(values, recipe_values(values, kind, problem, steps))
+    values.pop("recipe", None)  # all that it meant now stands in the other keys
+    if isinstance(scaling := values.get("scaling"), dict):
+        _fill(scaling, until=int(SETTLED * steps))
+        if scaling.keys() == {"until"}:
+            del values["scaling"]
+
+
+def _fill_dotted(values: dict[str, Any], settled: dict[str, Any]) -> None:
+    for dotted_key, value in settled.items():
         group, _, key = dotted_key.rpartition(".")
         section = values.get(group) if group else values
         if isinstance(section, dict) and section.get(key) == "auto":
             section[key] = value
             if value is ABSENT:
                 del section[key]
-    values.pop("recipe", None)  # all that it meant now stands in the other keys
-    if isinstance(scaling := values.get("scaling"), dict):
-        _fill(scaling, until=int(SETTLED * steps))
-        if scaling.keys() == {"until"}:
-            del values["scaling"]
 
 
 def _fill(section: dict[str, Any], **settled: Any) -> None:
@@ -92,6 +103,8 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
                 raise Refusal(f"{key}=pairs needs a finite model, which {problem.name} lacks. Give a number.")
             section[key] = pairs
 
+    if values["agent"].get("recipe") == "pqn" and is_like_minatar(network_kind(network, problem), problem):
+        _fill(values, steps=PUBLISHED_STEPS)
     # A random model needs a few thousand samples of each pair before the data allow a good policy.
     _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 4000) * pairs), 1_000_000))
     for section in (optimizer, values["behavior"]):
@@ -111,5 +124,7 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
     if values.get("criterion") == "average":
         _fill(values, eval_steps=problem.time_limit or CONTINUING_STEPS)
     _fill(values, log_every=max(1, steps // LOG_POINTS), eval_steps=problem.evaluation_cap)
+    if problem.preprocessed:
+        _fill(values, eval_every=max(ATARI_EVALUATION_GAP, steps // 10))
     quick_to_evaluate = problem.host is None and (problem.time_limit or problem.mdp)
     _fill(values, eval_every=_count(values.get("log_every")) * (1 if quick_to_evaluate else 10))

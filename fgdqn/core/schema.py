@@ -21,6 +21,8 @@ Size = Annotated[Count, Field(le=100_000)]
 Mean = Literal["conditional", "plain", "pooled"]
 Criterion = Literal["discounted", "average"]
 
+PREPROCESS = "env.preprocess"  # among the arguments of `problems.gym.making.make`
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
@@ -44,6 +46,11 @@ class EnvConfig(Section):
     deterministic: bool | None = None
     masks: bool = False
     model: str | None = None
+    preprocess: bool = False
+
+    @property
+    def gym_kwargs(self) -> dict[str, Any]:
+        return self.kwargs | {PREPROCESS: True} if self.preprocess else self.kwargs
 
 
 class AgentConfig(Section):
@@ -63,6 +70,7 @@ class ReplayConfig(Section):
     n_step: Annotated[Count, Field(le=20)] = 1
     cut: bool = False
     recent: Share = 0
+    frames: bool = False
     learned_mean: Literal["network", "head"] = "network"
     alpha: Share = 0.6
     beta: Share = 1
@@ -124,7 +132,7 @@ class NetworkConfig(Section):
 
 
 class OptimizerConfig(Section):
-    name: Literal["adam", "rmsprop", "sgd"]
+    name: Literal["adam", "radam", "rmsprop", "sgd"]
     lr: Positive
     beta2: Annotated[Share, Field(lt=1)] = 0.999
     relative: bool | Literal["entries"] = False
@@ -135,6 +143,7 @@ class OptimizerConfig(Section):
     power: Annotated[Real, Field(gt=0.5, le=1)] = 1  # eq. (8)
     noise: NonNegative
     radius: Positive | None
+    clip: Positive | None = None
 
 
 class ScalingConfig(Section):
@@ -159,6 +168,7 @@ class Config(Section):
     criterion: Criterion = "discounted"
     gamma: Share  # 1 with the average criterion
     steps: Count
+    envs: Annotated[Count, Field(le=16_384)] = 1
     batch_size: Size
     batch_update: Literal["mean", "sum", "successive"]
     update_every: Count

@@ -112,7 +112,7 @@ class Policy:
             raise Refusal(f"{self.problem.name} is no Gymnasium environment. Play it with mean_return.")
         statistics = self.statistics
         with closing(OwnGenerators()) as generators:
-            env = generators.call(make, self.problem.gymnasium_id, self.job.config.env.kwargs | kwargs)
+            env = generators.call(make, self.problem.gymnasium_id, self.job.config.env.gym_kwargs | kwargs)
             return generators.call(Frozen, env, statistics) if statistics else env
 
     @cached_property

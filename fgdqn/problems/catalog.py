@@ -72,7 +72,7 @@ def _registered(env: EnvConfig) -> Problem:
     if env.name == "gym":
         from fgdqn.problems.gym import gym_problem
 
-        problem = gym_problem(env.id, env.kwargs, env.masks)
+        problem = gym_problem(env.id, env.gym_kwargs, env.masks)
     else:
         from fgdqn.core.runtime import devices
         from fgdqn.problems.gymnax import gymnax_problem

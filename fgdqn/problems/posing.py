@@ -44,6 +44,7 @@ def _restarting(problem: Problem) -> Problem | None:
         mdp=problem.mdp and _restarting_model(problem.mdp),
         dynamics=partial(_restarting_dynamics, problem.dynamics) if problem.dynamics else None,
         host=partial(RestartingHost, problem.host) if problem.host else None,
+        vector=None,
     )
 
 

@@ -47,6 +47,7 @@ class HostEnvironment(Protocol):
     """
 
     raw_reward: float  # the latest step's, before running statistics rescaled it. Returns are sums of these
+    observation: np.ndarray  # the latest
     allowed: np.ndarray | None  # the latest observation's mask, where the problem has masks. Empty at a termination
 
     def reset(self) -> np.ndarray: ...
@@ -64,6 +65,32 @@ class HostEnvironment(Protocol):
 
     def restore(self, position: dict[str, Any]) -> bool:
         """Return to a position in a new environment of the same seed. After False, the caller must `reset`."""
+
+    def close(self) -> None: ...
+
+
+class HostVector(Protocol):
+    """What training uses of a HostEnvironment. With several copies, each value has a leading axis for them."""
+
+    @property
+    def observation(self) -> np.ndarray: ...
+
+    @property
+    def raw_reward(self) -> Any: ...
+
+    @property
+    def allowed(self) -> np.ndarray | None: ...
+
+    def reset(self) -> np.ndarray:
+        """Begins an episode in the copies that have just ended, or at first in all. Gives every observation."""
+
+    def step(self, action: Any) -> tuple[np.ndarray, Any, Any, Any]: ...
+
+    def statistics(self) -> Statistics: ...
+
+    def position(self) -> dict[str, Any]: ...
+
+    def restore(self, position: dict[str, Any]) -> bool: ...
 
     def close(self) -> None: ...
 
@@ -89,6 +116,10 @@ class Problem:
     dynamics: Callable[[], Dynamics] | None = None
     host: Callable[[int], HostEnvironment] | None = None  # from a seed
     gymnasium_id: str | None = None  # the Gymnasium environment with the same observations and actions, if any
+    vector: Callable[[int, int], HostVector] | None = None  # from a seed and a count, if copies of `host` are slower
+    preprocessed: bool = False  # as is standard for Atari, which also clips the rewards that are learned from
+    gives_bytes: bool = False  # its images hold only whole numbers from 0 to 255
+    stack_axis: int | None = None  # 0 or -1, where an observation is the latest few frames
 
     @property
     def evaluation_cap(self) -> int:
@@ -104,6 +135,15 @@ class Problem:
     def stored_shape(self) -> tuple[int, ...]:
         """Of an observation in replay, where one of numbers carries its mask behind them."""
         return (math.prod(self.shape) + self.actions,) if self.masked and self.shape else self.shape
+
+    @property
+    def stored_stack(self) -> int:
+        """How many frames replay splits an image into."""
+        return 1 if self.stack_axis is None or self.masked else self.shape[self.stack_axis]
+
+    @property
+    def frame_bytes(self) -> int:
+        return (1 if self.gives_bytes else 4) * math.prod(self.stored_shape) // self.stored_stack
 
     @property
     def countable(self) -> bool:

@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from fgdqn.config.composition import repeatable
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.config.overrides import literal
 from fgdqn.config.user_code import refuse_code_inside
@@ -28,6 +29,8 @@ FOLLOW_STEPS = (
     "behavior.horizon",
     "scaling.until",
     "replay.capacity",
+    "envs",
+    "agent.minibatches",
     "warmup",
     "update_every",
     "log_every",
@@ -59,7 +62,7 @@ def stored_job(maker: JobMaker, root: Path, folder: Path, stored: dict[str, Any]
     if content and env.name == "mdp":
         identity = env.model_dump_json(), content.model_dump_json()
         problem = maker.read_once(identity, lambda: trained_problem(folder, env, content))
-    job = maker.make(values, folder, tuple(arguments), problem)
+    job = repeatable(maker.make(values, folder, tuple(arguments), problem))
     if content is None or lacks_content(content):
         return job
     if problem is None:

@@ -33,14 +33,14 @@ def outline_of(job: Job) -> Outline:
     """Found once for all the jobs that share the problem. One that was read from a folder makes no environment."""
     problem = job.problem
     if problem not in _found:
-        _found[problem] = Outline(replace(problem, dynamics=None, host=None), *_spaces(job))
+        _found[problem] = Outline(replace(problem, dynamics=None, host=None, vector=None), *_spaces(job))
     return _found[problem]
 
 
 def _spaces(job: Job) -> tuple[Space, Space]:
     env, problem = job.config.env, job.problem
     if env.name == "gym" and env.id:
-        with isolated(env.id, env.kwargs) as (made, _):
+        with isolated(env.id, env.gym_kwargs) as (made, _):
             return made.observation_space, made.action_space
     actions: Space = Discrete(problem.actions)
     if problem.states is None:
