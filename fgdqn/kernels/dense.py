@@ -4,6 +4,7 @@ A matrix library spends longer on setting up a small product than on computing i
 product becomes one vectorised kernel together with its bias and activation. `axis` is where the features lie.
 """
 
+import math
 from functools import partial, reduce
 from typing import Any
 
@@ -11,12 +12,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
+from jax.experimental.layout import Layout, with_layout_constraint
 
 from fgdqn.kernels.linear_map import linear_map
 
 MOST_TERMS = 32
 MOST_ENTRIES = 16_384  # of a factor that is read again for each row, and so must stay in a near cache
 MOST_SUMS = 512  # entries of a product that are each a sum along two rows
+LARGE = 200_000  # entries of a matrix that fills the cache of one core
 CHAIN = 8  # additions that wait for each other
 
 stored = lax.optimization_barrier  # else XLA computes the value again inside each kernel that reads it
@@ -48,7 +51,7 @@ def _affine_jvp(axis: int, primals: tuple[Array, ...], tangents: tuple[Any, ...]
 
 
 def _times_kernel(axis: int, kernel: Array, x: Array) -> Array:
-    return _product(kernel, x, along=0) if axis == 0 else _product(x, kernel)
+    return _columns_by_columns(kernel, x) if axis == 0 else _product(x, kernel)
 
 
 def _weight_gradients(axis: int, x: Array, gradient: Array) -> tuple[Array, Array]:
@@ -58,7 +61,7 @@ def _weight_gradients(axis: int, x: Array, gradient: Array) -> tuple[Array, Arra
     if gradient.shape[1] == 1:
         return stored(_product(gradient.T, x)).T, total(gradient, 0)
     if x.shape[1] > MOST_TERMS:
-        return stored(_product(laid_out(x.T), gradient)), total(gradient, 0)
+        return stored(_columns_by_columns(x, gradient)), total(gradient, 0)
     with_ones = jnp.vstack([x.T, jnp.ones(len(x))])  # the bias is a weight on ones
     both = stored(_product(laid_out(with_ones), gradient))
     return both[:-1], both[-1]
@@ -69,6 +72,8 @@ def _input_gradient(axis: int, kernel: Array, gradient: Array) -> tuple[Array]:
         return (_product(kernel, gradient),)
     if gradient.shape[1] == 1:
         return (gradient * kernel.T,)
+    if kernel.size > LARGE:
+        return (_transposed(kernel @ gradient.T),)  # the library rearranges its second factor
     return (gradient @ kernel.T,)
 
 
@@ -98,17 +103,44 @@ def repeated(vector: Array, shape: tuple[int, ...], axis: int) -> Array:
 
 def laid_out(x: Array) -> Array:
     """Stored row by row, even if it is a transpose."""
-    return stored(x.ravel()).reshape(x.shape)
+    return stored(with_layout_constraint(x, Layout(major_to_minor=tuple(range(x.ndim)))))
 
 
-def _product(a: Array, b: Array, along: int = 1) -> Array:
-    """a @ b, or a.T @ b if the sum runs `along` a's first axis."""
-    if len(b) <= MOST_TERMS and (b.size <= MOST_ENTRIES or a.size == len(b)):
-        return _terms(a, b, along, range(len(b)))
-    a = a if along else a.T
+def _transposed(x: Array) -> Array:
+    """A kernel that does nothing but transpose is three times as fast as one that also computes its input."""
+    return laid_out(stored(x).T)
+
+
+def _product(a: Array, b: Array) -> Array:
+    """a @ b."""
+    if _is_short(len(a), b):
+        return _terms(a, b, 1, range(len(b)))
+    if len(a) == 1 and b.size > LARGE:
+        return _row_product(a[0], b)
+    return a @ b if b.shape[1] > 1 else (a @ b[:, 0])[:, None]
+
+
+def _columns_by_columns(a: Array, b: Array) -> Array:
+    """a.T @ b. Given that, the library would be slower and round by the number of its threads."""
+    if _is_short(a.shape[1], b):
+        return _terms(a, b, 0, range(len(b)))
     if b.shape[1] == 1:
-        return (a @ b[:, 0])[:, None]
-    return (a if along else laid_out(a)) @ b  # transposed, it would be slower and round by the number of threads
+        return (a.T @ b[:, 0])[:, None]
+    if a.size <= b.size + a.shape[1] * b.shape[1]:  # whichever way copies less
+        return _transposed(a) @ b
+    return _transposed(_transposed(b) @ a)
+
+
+def _is_short(rows: int, b: Array) -> bool:
+    """Whether to write out the product of so many rows with b."""
+    return len(b) <= MOST_TERMS and (rows == 1 or (b.size <= MOST_ENTRIES and rows * b.shape[1] <= LARGE))
+
+
+def _row_product(row: Array, b: Array) -> Array:
+    """Reads b where it lies in theta. The library would copy it out, which takes longer than the product."""
+    parts = math.gcd(len(b), 16)
+    terms = [x[:, None] * part for x, part in zip(jnp.split(row, parts), jnp.split(b, parts), strict=True)]
+    return total(stored(reduce(lax.add, terms)), 0)[None]
 
 
 def _rows_by_rows(a: Array, b: Array) -> Array:

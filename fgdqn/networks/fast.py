@@ -15,12 +15,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fgdqn.core.runtime import SMALL_LOOP_BYTES
-from fgdqn.kernels import dense
+from fgdqn.kernels import convolution, dense
 from fgdqn.kernels.layer_norm import standardize
-from fgdqn.kernels.patches import patches
 from fgdqn.networks.layers import Activation
 
 FUSED_ACTIVATIONS = SMALL_LOOP_BYTES // 8  # each is written and read, so a loop with this many is never a small one
+SMALL_IMAGE = 4096  # numbers. Up to this size, images are convolved with the batch last
 SERVED = {  # the options that a kernel serves, beside the initializers. All others must have their defaults
     nn.Dense: {"features", "use_bias"},
     nn.Conv: {"features", "use_bias", "kernel_size", "strides", "padding"},
@@ -36,16 +36,19 @@ class Kernels:
     fused: bool  # write products out and store each layer's result, which pays unless the whole loop is one kernel
     widest: int  # the units of the widest layer
     convolves: bool
+    large_images: bool
 
     @classmethod
     def of(cls, params: Any, inputs: int, batch: int) -> Self:
         """For a network with these parameters, whose update evaluates `batch` observations of `inputs` numbers."""
         shapes = [leaf.shape for leaf in jax.tree.leaves(params) if leaf.ndim > 1]
         widths = [shape[-1] for shape in shapes]
+        convolves = any(len(shape) == 4 for shape in shapes)
         return cls(
-            fused=batch * (inputs + sum(widths)) >= FUSED_ACTIVATIONS,
+            fused=convolves or batch * (inputs + sum(widths)) >= FUSED_ACTIVATIONS,
             widest=max(widths, default=0),
-            convolves=any(len(shape) == 4 for shape in shapes),
+            convolves=convolves,
+            large_images=convolves and inputs > SMALL_IMAGE,
         )
 
     def apply(self, module: nn.Module, variables: Any, inputs: Array | None) -> Any:
@@ -75,19 +78,28 @@ class _Pass:
         return call(*args, **kwargs)
 
     def _dense(self, layer: nn.Dense, x: Array) -> Array:
-        y = self._affine(layer, self._matrix(x, lay_out=self.fused), self._axis(x.shape))
+        kernel, bias = _param(layer, "kernel"), _bias(layer)
+        matrix, axis = self._matrix(x, lay_out=self.fused), self._axis(x.shape)
+        if self.fused:
+            y = dense.affine(kernel, bias, matrix, axis)
+        else:
+            y = kernel.T @ matrix + bias[:, None] if axis == 0 else matrix @ kernel + bias
         return self._result(y, (*x.shape[:-1], layer.features), store=self.fused)
 
     def _conv(self, layer: nn.Conv, x: Array) -> Array:
-        window = _param(layer, "kernel").shape[:2]
-        strides = _pair(layer.strides or 1)
+        kernel, bias, strides = _param(layer, "kernel"), _bias(layer), _pair(layer.strides or 1)
         padding: Any = layer.padding
         if isinstance(padding, str):
-            padding = lax.padtype_to_pads(x.shape[1:3], window, strides, padding)
-        images = self._matrix(x, lay_out=False).reshape(x.shape[3], *x.shape[1:3], len(x))
-        windows = patches(images, window, strides, [_pair(side) for side in _pair(padding)])
-        y = self._affine(layer, windows.reshape(len(windows), -1), axis=0)
-        return self._result(y, (len(x), *windows.shape[1:3], layer.features), store=self.fused)
+            padding = lax.padtype_to_pads(x.shape[1:3], kernel.shape[:2], strides, padding)
+        zeros = [(0, 0), *(_pair(side) for side in _pair(padding)), (0, 0)]
+        if self._axis(x.shape) == 0:
+            images = self._matrix(x, lay_out=False).reshape(x.shape[3], *x.shape[1:3], len(x))
+            y = convolution.batch_last(kernel, bias, jnp.pad(images, zeros), strides)
+            matrix = y.reshape(layer.features, -1)
+        else:
+            y = convolution.batch_first(kernel, bias, jnp.pad(x, zeros), strides)
+            matrix = y.reshape(-1, layer.features)
+        return self._result(matrix, (len(x), *y.shape[1:3], layer.features), store=True)
 
     def _layer_norm(self, layer: nn.LayerNorm, x: Array) -> Array:
         axis = self._axis(x.shape)
@@ -103,14 +115,9 @@ class _Pass:
         y = dense.relu(matrix) if self.fused and layer.function == "relu" else dense.stored_if(self.fused, call(matrix))
         return self._result(y, x.shape, store=False)
 
-    def _affine(self, layer: nn.Dense | nn.Conv, x: Array, axis: int) -> Array:
-        kernel = _param(layer, "kernel").reshape(-1, layer.features)
-        bias = _param(layer, "bias") if layer.use_bias else jnp.zeros(layer.features)
-        if self.fused:
-            return dense.affine(kernel, bias, x, axis)
-        return kernel.T @ x + bias[:, None] if axis == 0 else x @ kernel + bias
-
     def _axis(self, shape: tuple[int, ...]) -> int:
+        if self.kernels.large_images:
+            return 1
         batch = shape[0]
         after_convolution = self.kernels.convolves and batch > 1  # which leaves the batch last in memory
         return 0 if len(shape) > 2 or after_convolution or batch >= self.kernels.widest else 1
@@ -119,7 +126,7 @@ class _Pass:
         for result, matrix in self.results:
             if result is x:
                 return matrix
-        matrix = x.swapaxes(0, -1).reshape(x.shape[-1], -1) if self._axis(x.shape) == 0 else x
+        matrix = x.swapaxes(0, -1).reshape(x.shape[-1], -1) if self._axis(x.shape) == 0 else x.reshape(-1, x.shape[-1])
         return dense.laid_out(matrix) if lay_out else matrix
 
     def _result(self, matrix: Array, shape: tuple[int, ...], store: bool) -> Array:
@@ -127,12 +134,18 @@ class _Pass:
         result = dense.stored_if(store, matrix)
         if self._axis(shape) == 0:
             result = result.reshape(shape[-1], *shape[1:-1], shape[0]).swapaxes(0, -1)
+        else:
+            result = result.reshape(shape)
         self.results.append((result, matrix))
         return result
 
 
 def _param(layer: nn.Module, name: str) -> Array:
     return layer.get_variable("params", name)
+
+
+def _bias(layer: nn.Dense | nn.Conv) -> Array:
+    return _param(layer, "bias") if layer.use_bias else jnp.zeros(layer.features)
 
 
 def _pair(value: Any) -> Any:
