@@ -5,7 +5,7 @@ Kernels are Flax's, as (window rows, window columns, channels, features), and th
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -14,19 +14,19 @@ from jax import Array, lax
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fgdqn.core.indexing import rows
-from fgdqn.kernels.dense import affine, laid_out, stored
+from fgdqn.kernels.dense import affine, affine_if, laid_out, stored_if
 from fgdqn.kernels.linear_map import linear_map
 
 BLOCK_ENTRIES = 170_000  # of the patches that are formed at once, and stay in the cache until they are multiplied
 
 
-def batch_last(kernel: Array, bias: Array, images: Array, strides: Sequence[int]) -> Array:
+def batch_last(kernel: Array, bias: Array, images: Array, strides: Sequence[int], fused: bool) -> Array:
     """For small images as (channels, height, width, batch), where the batch fills the CPU's vectors."""
     windows = _windows(images.shape[:3], kernel.shape[:2], strides)
     by_weight = windows.transpose(3, 4, 0, 1, 2).reshape(-1, 1)
-    patches = _copies(laid_out(images.reshape(-1, images.shape[3])), by_weight)
-    weights = kernel.reshape(-1, len(bias))
-    return affine(weights, bias, patches.reshape(len(weights), -1), 0).reshape(len(bias), *windows.shape[1:3], -1)
+    pixels, weights = images.reshape(-1, images.shape[3]), kernel.reshape(-1, len(bias))
+    patches = _copies(laid_out(pixels) if fused else pixels, by_weight, fused).reshape(len(weights), -1)
+    return affine_if(fused, weights, bias, patches, 0).reshape(len(bias), *windows.shape[1:3], -1)
 
 
 def batch_first(kernel: Array, bias: Array, images: Array, strides: Sequence[int]) -> Array:
@@ -41,7 +41,8 @@ def batch_first(kernel: Array, bias: Array, images: Array, strides: Sequence[int
 
     @partial(jax.checkpoint, prevent_cse=False)  # the gradient forms the patches again
     def convolve(pixels: Array) -> Array:
-        return affine(weights, bias, _copies(pixels.reshape(-1, channels), lines).reshape(-1, len(weights)), 1)
+        patches = _copies(pixels.reshape(-1, channels), lines, fused=True).reshape(-1, len(weights))
+        return affine(weights, bias, patches, 1)
 
     filled_up = jnp.pad(laid_out(images).reshape(batch, -1), [(0, blocks * size - batch), (0, 0)])
     return lax.map(convolve, filled_up.reshape(blocks, -1)).reshape(-1, *result_sides, len(bias))[:batch]
@@ -53,24 +54,24 @@ def _windows(shape: Sequence[int], window: Sequence[int], strides: Sequence[int]
     return sliding_window_view(indices, window, axis=(1, 2))[:, :: strides[0], :: strides[1]]
 
 
-def _copies(pixels: Array, runs: np.ndarray) -> Array:
+def _copies(pixels: Array, runs: np.ndarray, fused: bool) -> Array:
     """pixels[runs], where each row of `runs` counts up, and so is copied in one piece."""
     count, width = pixels.shape
 
     def gather(pixels: Array) -> Array:
         pieces = lax.GatherDimensionNumbers(offset_dims=(1,), collapsed_slice_dims=(), start_index_map=(0,))
         starts, length = width * runs[:, :1], width * runs.shape[1]
-        return stored(lax.gather(pixels.ravel(), starts, pieces, [length], mode="promise_in_bounds"))
+        return stored_if(fused, lax.gather(pixels.ravel(), starts, pieces, [length], mode="promise_in_bounds"))
 
     def add_up(gradient: Array) -> tuple[Array]:
         """Each pixel gathers the gradients of its copies, which is far quicker than scattering them."""
         by_pixel, copies = np.argsort(runs.ravel(), kind="stable"), np.bincount(runs.ravel(), minlength=count)
         gradient, first = gradient.reshape(-1, width), np.cumsum(copies) - copies
-        terms = (
-            jnp.where((copy < copies)[:, None], rows(gradient, by_pixel.take(first + copy, mode="clip")), 0)
-            for copy in range(copies.max())
-        )
-        return (stored(sum(terms)),)
+        terms = []
+        for copy in range(copies.max()):
+            places = jnp.asarray(by_pixel.take(first + copy, mode="clip"))
+            terms.append(jnp.where((copy < copies)[:, None], rows(gradient, places), 0))
+        return (stored_if(fused, reduce(jnp.add, terms)),)
 
     differentiable = jax.custom_jvp(gather)
     differentiable.defjvps(lambda tangent, *_: linear_map(gather, add_up, [], [tangent]))

@@ -29,6 +29,12 @@ def stored_if(fused: bool, x: Array) -> Array:
     return stored(x) if fused else x
 
 
+def affine_if(fused: bool, kernel: Array, bias: Array, x: Array, axis: int) -> Array:
+    if fused:
+        return affine(kernel, bias, x, axis)
+    return kernel.T @ x + bias[:, None] if axis == 0 else x @ kernel + bias
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(3,))
 def affine(kernel: Array, bias: Array, x: Array, axis: int) -> Array:
     return _times_kernel(axis, kernel, x) + jnp.expand_dims(bias, 1 - axis)

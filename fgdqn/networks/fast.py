@@ -45,7 +45,7 @@ class Kernels:
         widths = [shape[-1] for shape in shapes]
         convolves = any(len(shape) == 4 for shape in shapes)
         return cls(
-            fused=convolves or batch * (inputs + sum(widths)) >= FUSED_ACTIVATIONS,
+            fused=batch * (inputs + sum(widths)) >= FUSED_ACTIVATIONS,
             widest=max(widths, default=0),
             convolves=convolves,
             large_images=convolves and inputs > SMALL_IMAGE,
@@ -78,12 +78,8 @@ class _Pass:
         return call(*args, **kwargs)
 
     def _dense(self, layer: nn.Dense, x: Array) -> Array:
-        kernel, bias = _param(layer, "kernel"), _bias(layer)
-        matrix, axis = self._matrix(x, lay_out=self.fused), self._axis(x.shape)
-        if self.fused:
-            y = dense.affine(kernel, bias, matrix, axis)
-        else:
-            y = kernel.T @ matrix + bias[:, None] if axis == 0 else matrix @ kernel + bias
+        matrix = self._matrix(x, lay_out=self.fused)
+        y = dense.affine_if(self.fused, _param(layer, "kernel"), _bias(layer), matrix, self._axis(x.shape))
         return self._result(y, (*x.shape[:-1], layer.features), store=self.fused)
 
     def _conv(self, layer: nn.Conv, x: Array) -> Array:
@@ -94,12 +90,12 @@ class _Pass:
         zeros = [(0, 0), *(_pair(side) for side in _pair(padding)), (0, 0)]
         if self._axis(x.shape) == 0:
             images = self._matrix(x, lay_out=False).reshape(x.shape[3], *x.shape[1:3], len(x))
-            y = convolution.batch_last(kernel, bias, jnp.pad(images, zeros), strides)
+            y = convolution.batch_last(kernel, bias, jnp.pad(images, zeros), strides, self.fused)
             matrix = y.reshape(layer.features, -1)
         else:
             y = convolution.batch_first(kernel, bias, jnp.pad(x, zeros), strides)
             matrix = y.reshape(-1, layer.features)
-        return self._result(matrix, (len(x), *y.shape[1:3], layer.features), store=True)
+        return self._result(matrix, (len(x), *y.shape[1:3], layer.features), store=self.fused)
 
     def _layer_norm(self, layer: nn.LayerNorm, x: Array) -> Array:
         axis = self._axis(x.shape)
