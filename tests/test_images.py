@@ -107,6 +107,32 @@ def test_wrong_channel_axes_are_refused(axes):
         fgdqn.configure(*overrides((4, 9, 9)), f"network.channel_axes={axes}")
 
 
+def layer_shapes(shape, *words):
+    q = q_function(fgdqn.configure(*overrides(shape), "agent=dqn", "network.dueling=false", *words).network, shape)
+    return jax.tree.map(np.shape, jax.eval_shape(q.weights, np.zeros(q.size, np.float32)))
+
+
+@pytest.mark.parametrize("shape", [(4, 84, 84), (84, 84, 4)], ids=str)
+def test_atari_frames_get_the_standard_network(shape):
+    layers = layer_shapes(shape)
+    assert [layers[f"Layer_{k}"]["kernel"] for k in range(3)] == [(8, 8, 4, 32), (4, 4, 32, 64), (3, 3, 64, 64)]
+    assert layers["MLP_0"]["Layer_0"]["kernel"] == (7 * 7 * 64, 512)
+    assert layer_shapes(shape, "network.channels=[5]")["Layer_0"]["kernel"] == (6, 6, 4, 5)
+
+
+def test_layer_norm_follows_the_convolutions_only_for_all():
+    assert "LayerNorm_0" not in layer_shapes((10, 10, 4), "network.layer_norm=true")
+    layers = layer_shapes((10, 10, 4), "network.layer_norm=all")
+    assert (layers["LayerNorm_0"]["scale"], layers["MLP_0"]["LayerNorm_0"]["scale"]) == ((16,), (128,))
+    assert layers["MLP_0"]["Layer_0"]["kernel"] == (8 * 8 * 16, 128)
+
+
+@pytest.mark.parametrize("words", ["network.windows=[5]", "network.windows=[5,3] network.strides=[2,1]"])
+def test_each_convolution_needs_its_window_and_its_stride(words):
+    with pytest.raises(Refusal, match=r"one number for each of network.channels=\[16\]"):
+        fgdqn.configure(*overrides((9, 9, 1)), *words.split())
+
+
 @pytest.mark.parametrize("name", ["image", "grid"])
 def test_a_stored_run_keeps_its_own_reading_of_the_axes(name, tmp_path):
     """Version 0.2.0 wrote these folders and the values. It read (2, 18, 5) as 5 channels, and missed a column."""

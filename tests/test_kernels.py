@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from fgdqn.core.schema import NetworkConfig
+from fgdqn.kernels import convolution, dense
+from fgdqn.networks import fast
 from fgdqn.networks.q_function import QFunction
 from fgdqn.problems.problem import Problem
 
@@ -49,10 +51,36 @@ def test_vmap_and_both_modes_of_differentiation(batch, evaluations):
     assert_agree(compute, q)
 
 
-@pytest.mark.parametrize(("batch", "evaluations"), [(3, FUSED), (1, 1)])
-def test_a_users_layers_with_all_kinds_of_options(batch, evaluations):
-    q, thetas, x = make(ASSORTED, (7, 5, 2), batch, evaluations)
+@pytest.fixture(params=["small images", "large images"])
+def image_size(request, monkeypatch):
+    """Limits so low that tiny images count as large, and a batch of three needs two blocks."""
+    if request.param == "large images":
+        monkeypatch.setattr(fast, "SMALL_IMAGE", 0)
+        monkeypatch.setattr(convolution, "BLOCK_ENTRIES", 600)
+
+
+@pytest.mark.usefixtures("image_size")
+def test_a_users_layers_with_all_kinds_of_options():
+    q, thetas, x = make(ASSORTED, (7, 5, 2), 3, FUSED)
     assert_agree(lambda q: jax.value_and_grad(loss, 1)(q, thetas[0], x), q)
+
+
+@pytest.mark.usefixtures("image_size")
+def test_convolutions_under_vmap_and_in_both_modes_of_differentiation():
+    layers = {"name": "conv", "channels": [3, 2], "windows": [4, 2], "strides": [2, 1], "activation": "tanh"}
+    q, thetas, x = make(layers, (9, 6, 2), 3, FUSED)
+
+    def compute(q):
+        gradients = jax.vmap(lambda theta: jax.grad(loss, (1, 2))(q, theta, x))(thetas)
+        return gradients, jax.jvp(lambda theta: q(theta, x[:1]), [thetas[0]], [thetas[1]])
+
+    assert_agree(compute, q)
+
+
+def test_a_large_layer_on_one_input_and_on_a_few():
+    q, thetas, x = make({"name": "mlp", "hidden": [480, 450]}, (2,), 4, FUSED)
+    assert dense.LARGE < 480 * 450
+    assert_agree(lambda q: (q(thetas[0], x[:1]), jax.grad(loss, 1)(q, thetas[0] / 10, x)), q)
 
 
 def test_the_plain_function_holds_nothing_of_the_kernels():

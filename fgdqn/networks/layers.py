@@ -20,6 +20,11 @@ def dense(x: Array, width: int, name: str, states: int | None = None, zero: bool
     return nn.Dense(width, kernel_init=init, bias_init=init, name=name)(x)
 
 
+def layer_norm(x: Array) -> Array:
+    """Adds a layer norm over the last axis to the calling module."""
+    return nn.LayerNorm(epsilon=1e-5, use_fast_variance=False)(x)
+
+
 class OneHotDense(nn.Module):
     """`nn.Dense` on the one-hot vectors of indices, which are never formed."""
 

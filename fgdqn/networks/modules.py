@@ -16,7 +16,7 @@ from jax import Array
 from fgdqn.core.heads import Head
 from fgdqn.core.indexing import fold
 from fgdqn.networks.heads import layer_name, linear_head
-from fgdqn.networks.layers import Activation, dense, uniform
+from fgdqn.networks.layers import Activation, dense, layer_norm, uniform
 
 IMAGE_SIDE = 16  # a convolution strides over larger images until they are about this size
 
@@ -30,7 +30,7 @@ class MLP(nn.Module):
     heads: Mapping[str, Head]
     hidden: tuple[int, ...]
     activation: str
-    layer_norm: bool | Literal["last"]
+    layer_norm: bool | Literal["last", "all"]
     dueling: bool
     states: int | None = None  # set where inputs are indices, read as one-hot vectors
 
@@ -42,8 +42,8 @@ class MLP(nn.Module):
         for index, width in enumerate(self.hidden):
             x = dense(x, width, f"Layer_{index}", states)
             states = None
-            if self.layer_norm is True or (self.layer_norm == "last" and index == len(self.hidden) - 1):
-                x = nn.LayerNorm(epsilon=1e-5, use_fast_variance=False)(x)
+            if self.layer_norm and (self.layer_norm != "last" or index == len(self.hidden) - 1):
+                x = layer_norm(x)
             x = Activation(self.activation)(x)
         last = f"Layer_{len(self.hidden)}"
         return {name: self._head(x, head, _name(name, last), states) for name, head in self.heads.items()}
@@ -82,27 +82,30 @@ class ActionInput(nn.Module):
 
 class Conv(nn.Module):
     channels: tuple[int, ...]
+    windows: tuple[int, ...] | None  # with the strides, or both follow from the size of each layer's input
+    strides: tuple[int, ...] | None
     channel_axes: tuple[int, ...]  # of one observation
     pad: bool
-    activation: str
-    MLP_0: MLP  # the dense layers, which take their name from this field
+    MLP_0: MLP  # the dense layers, which take their name from this field. Its activation serves the convolutions too
 
     @nn.compact
     def __call__(self, observations: Array) -> dict[str, Array]:
         x = _channels_last(observations, self.channel_axes)
         for index, features in enumerate(self.channels):
-            window, strides, padding = zip(*(self._sweep(side) for side in x.shape[1:3]), strict=True)
+            window, strides, padding = zip(*(self._sweep(index, side) for side in x.shape[1:3]), strict=True)
             init = uniform(fan_in=math.prod(window) * x.shape[3])
             x = nn.Conv(features, window, strides, padding, kernel_init=init, bias_init=init, name=f"Layer_{index}")(x)
-            x = Activation(self.activation)(x)
+            if self.MLP_0.layer_norm == "all":
+                x = layer_norm(x)
+            x = Activation(self.MLP_0.activation)(x)
         # One channel after the other. Flattened with the batch last, as the kernels keep it, nothing is copied.
         flat = x.swapaxes(0, 3).reshape(-1, x.shape[0]).T
         return self.MLP_0(flat)
 
-    def _sweep(self, side: int) -> tuple[int, int, tuple[int, int]]:
+    def _sweep(self, layer: int, side: int) -> tuple[int, int, tuple[int, int]]:
         """The window, the stride, and the zeros before and after, along one side of an image."""
-        stride = math.ceil(side / IMAGE_SIDE)
-        window = min(side, max(3, stride))
+        stride = self.strides[layer] if self.strides else math.ceil(side / IMAGE_SIDE)
+        window = min(side, self.windows[layer] if self.windows else max(3, stride))
         missing = (window - side) % stride  # pixels that the last window lacks
         return window, stride, (0, missing if self.pad else 0)
 

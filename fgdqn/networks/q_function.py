@@ -59,7 +59,7 @@ def _build(config: NetworkConfig, problem: Problem, heads: Mapping[str, Head], s
     dueling, states = config.dueling and not config.action_input, None if shape else problem.states
     mlp = MLP(outputs, heads, config.hidden, config.activation, config.layer_norm, dueling, states)
     if config.name == "conv":
-        return Conv(config.channels, config.channel_axes, config.pad, config.activation, mlp)
+        return Conv(config.channels, config.windows, config.strides, config.channel_axes, config.pad, mlp)
     return ActionInput(problem.actions, mlp, signed=config.normalize) if config.action_input else mlp
 
 
