@@ -18,6 +18,7 @@ PASSES_OFF = (
     "cse_barrier_expander",  # jax 0.10 would drop optimization barriers before fusing. A small loop may now hold none
     "cpu-parallel-task-assigner",  # would split kernels over cores that other seeds are using
     "tree_reduction_rewriter",  # would make two slow kernels of a sum that one vectorised loop can take
+    "while-loop-invariant-code-motion",  # would sample a batch at every step, though its loop of updates runs rarely
 )
 OPTIONS = {
     **REPEATABLE,
