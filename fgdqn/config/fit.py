@@ -60,6 +60,12 @@ def _network_with_problem(network: NetworkConfig, problem: Problem, env: str) ->
                 f"network.channel_axes={list(axes)} does not fit observations of shape {problem.shape}. "
                 f"List all axes but the height and the width, as in {list(channel_axes(problem.shape))}."
             )
+        given = [sizes for sizes in (network.windows, network.strides) if sizes is not None]
+        if given and [len(sizes) for sizes in given] != [len(network.channels)] * 2:
+            yield (
+                f"network.windows and network.strides each need one number for each of network.channels="
+                f"{list(network.channels)}. Give both, or leave both out."
+            )
     if network.name == "linear":
         if mdp is None or mdp.features is None:
             mend = "network=table" if problem.states else "network=mlp 'network.hidden=[]'"

@@ -27,7 +27,7 @@ USED_WITH: dict[str, list[tuple[str, str, tuple[Any, ...]]]] = {
     "network": [
         ("hidden activation layer_norm dueling normalize output_scale", "name", DEEP),
         ("action_input", "name", ("mlp",)),
-        ("channels channel_axes pad", "name", ("conv",)),
+        ("channels windows strides channel_axes pad", "name", ("conv",)),
         ("init init_range", "name", ("linear",)),
     ],
     "optimizer": [

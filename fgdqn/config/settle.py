@@ -12,6 +12,8 @@ from fgdqn.problems.problem import CONTINUING_STEPS, Problem
 GAMMA = 0.99
 SETTLED = 0.8  # the share of the steps after which the units stay as they are, so that the weights can settle
 UNSET_LAYERS = {"hidden": "auto", "layer_norm": "auto", "dueling": "auto", "activation": "relu", "output_scale": 1}
+ATARI_FRAME = [84, 84]
+ATARI_LAYERS = {"channels": [32, 64, 64], "windows": [8, 4, 3], "strides": [4, 2, 1], "hidden": [512]}  # Mnih et al.
 LOG_POINTS = 100
 STEP_SIZES = {  # by optimizer, for each network
     "adam": {"table": 0.003, "linear": 0.01, "mlp": 1e-3, "conv": 5e-4},
@@ -42,6 +44,16 @@ def _settle_network(network: dict[str, Any], problem: Problem) -> None:
             network["name"] = str(network["_target_"])
         network.setdefault("normalize", True)
     _fill(network, name=_network(network, problem), channel_axes=list(channel_axes(problem.shape)))
+    if network.get("name") == "conv" and network.get("channels") == "auto" and _has_atari_frames(problem.shape):
+        _fill(network, **ATARI_LAYERS)
+    _fill(network, channels=[16])
+    for key in ("windows", "strides"):
+        if network.get(key) == "auto":  # each layer then suits its own to the size of its input
+            del network[key]
+
+
+def _has_atari_frames(shape: tuple[int, ...]) -> bool:
+    return [side for axis, side in enumerate(shape) if axis not in channel_axes(shape)] == ATARI_FRAME
 
 
 def _settle_recipe(values: dict[str, Any], kind: str, problem: Problem, steps: int) -> None:

@@ -96,10 +96,12 @@ class NetworkConfig(Section):
     name: str
     hidden: Annotated[tuple[Size, ...], Field(max_length=100)] = ()
     channels: Annotated[tuple[Size, ...], Field(max_length=100)] = ()
+    windows: tuple[Size, ...] | None = None
+    strides: tuple[Size, ...] | None = None
     channel_axes: tuple[Annotated[int, BeforeValidator(_not_a_flag)], ...] = (-1,)
     pad: bool = False
     activation: Literal["relu", "gelu", "softplus", "sigmoid", "tanh", "silu"] = "relu"
-    layer_norm: bool | Literal["last"] = False
+    layer_norm: bool | Literal["last", "all"] = False
     dueling: bool = False
     normalize: bool = False
     output_scale: Positive = 1
