@@ -197,3 +197,37 @@ def test_each_further_process_needs_room_for_itself():
     jobs = Composer(TINY).plan().jobs
     one = sum(memory.needs(jobs[0]).values())
     assert [memory.seeds_at_once(jobs, free, 1000) for free in (one, 2 * one + 999, 2 * one + 1000)] == [1, 1, 2]
+
+
+SCRIPT = """
+import os, time, gymnasium, fgdqn
+from fgdqn.api import sharing
+from fgdqn.execution import machine
+
+sharing.LEAST_STEPS, machine.cores, CALLER = 0, lambda: 2, os.getpid()
+print("the script ran")
+
+class Coin(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        if os.getpid() != CALLER:
+            open("elsewhere", "w").close()
+        while seed and not os.path.exists("elsewhere"):  # in training, the caller's seed waits for the other
+            time.sleep(0.05)
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action), True, False, {}
+
+results = fgdqn.train("seeds=2", "steps=200", "agent=q_learning", env=Coin, folder="out")
+print(results.final()["eval_return"].tolist())
+"""
+
+
+def test_from_python_an_environment_of_the_callers_script_trains_in_further_processes(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120)
+    assert done.stdout.splitlines() == ["the script ran", "[1.0, 1.0]"], done.stderr

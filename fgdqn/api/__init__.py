@@ -11,6 +11,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fgdqn.api.given import give_again, with_objects
+from fgdqn.api.sharing import processes_for
 from fgdqn.config.compose import Composer
 from fgdqn.config.composition import Composition
 from fgdqn.config.job import JobMaker, Plan
@@ -78,7 +79,7 @@ def train(
         raise Refusal("A whole config takes no overrides or objects beside it. Give those to configure.")
     if plan.launcher:
         raise Refusal("hydra/launcher works from the command line only. Leave it out, or use fgdqn train.")
-    with created(plan):
+    with created(plan), processes_for(plan.jobs):
         _raise_first(run_jobs(plan.jobs, Event()))
     return load(plan.folder)
 
@@ -91,7 +92,7 @@ def resume(folder: Folder, *overrides: str, env: Any = None, rule: Any = None, n
 
     root = Path(folder).expanduser()
     give_again([root], env=env, rule=rule, network=network)
-    with reopened(root, overrides) as left:
+    with reopened(root, overrides) as left, processes_for(left.jobs):
         _raise_first((run_jobs(left.jobs, Event()) if left.jobs else {}) | left.faults)
     return load(root)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -12,8 +12,11 @@ from fgdqn.core import compilation_cache, process
 
 ASYNCHRONOUS = "jax_cpu_enable_async_dispatch"
 SMALL_LOOP_BYTES = 32_768  # a loop whose body touches fewer becomes one kernel: a linear learner is then 10x faster
-# The matrix library would take the sums too, and round them by the number of its threads.
-REPEATABLE = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+REPEATABLE = {
+    # The matrix library would take the sums too, and round them by the number of its threads.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_gpu_deterministic_ops": True,  # no atomic sums, and no kernels chosen by timing them
+}
 PASSES_OFF = (
     "cse_barrier_expander",  # jax 0.10 would drop optimization barriers before fusing. A small loop may now hold none
     "cpu-parallel-task-assigner",  # would split kernels over cores that other seeds are using
@@ -34,6 +37,11 @@ def devices() -> list[Any]:
         compilation_cache.enable()
     with _settings_for_the_start():
         return jax.local_devices()
+
+
+def full_precision() -> AbstractContextManager[Any]:
+    """A GPU would multiply matrices with 10 bits of each number, which is too few for a TD error."""
+    return nullcontext() if devices()[0].platform == "cpu" else jax.default_matmul_precision("highest")
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -23,13 +22,14 @@ from submitit.helpers import Checkpointable
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.core import process
 from fgdqn.core.errors import Refusal
+from fgdqn.execution import processes
+from fgdqn.execution.alike import sharing_a_program
 from fgdqn.execution.faults import explain
 from fgdqn.execution.launcher import MARKER, Launcher
 from fgdqn.execution.open_job import steps_left
 from fgdqn.execution.signals import ENDINGS, handling
 from fgdqn.execution.slurm import SlurmArray
 from fgdqn.execution.sweep import Failures, run_jobs
-from fgdqn.results.labels import flatten
 from fgdqn.store.folder import replacing, unlock
 from fgdqn.store.jobs import stored_job
 from fgdqn.store.load import read_summary
@@ -41,12 +41,8 @@ PATIENCE = 60  # seconds to wait for a sign of life while squeue fails, and for 
 
 def group(jobs: list[Job], cpus: int, most: int) -> list[list[Job]]:
     """The jobs of each task. Those that differ only in real numbers and seeds share a compilation."""
-    alike = defaultdict(list)
-    for job in jobs:
-        choices = flatten(job.config.as_dict())
-        alike[frozenset(item for item in choices.items() if not isinstance(item[1], float))].append(job)
     tasks = []
-    for members in alike.values():
+    for members in sharing_a_program(jobs):
         steps = sum(job.config.steps * job.config.seeds for job in members)
         seeds = sum(job.config.seeds for job in members)
         tasks += _split(members, min(math.ceil(steps / cpus / TASK_STEPS), math.ceil(seeds / cpus)))
@@ -69,7 +65,7 @@ class Task(Checkpointable):
             heard.add(number)
             stop.set()
 
-        with handling(listen, warning, *ENDINGS):
+        with handling(listen, warning, *ENDINGS), processes.allowed():
             failures = _finish(root, folders, stop)
         if warning in heard:  # of a timeout or pre-emption. All is saved, so submitit's handler may requeue now
             signal.raise_signal(warning)

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from fgdqn.config.job import Job
+from fgdqn.core import runtime
 from fgdqn.store.checkpoints import Record
 from fgdqn.training.seed import SeedRun, Setup
 
@@ -26,7 +27,7 @@ class Local:
         self, job: Job, seed: int, earlier: Record | None, stop: Event, on_steps: Callable[[int], None]
     ) -> Iterator[Record]:
         try:
-            with jax.enable_x64(False):
+            with jax.enable_x64(False), runtime.full_precision():
                 yield from SeedRun(job, self._setup(job, seed), seed).train(earlier, stop, on_steps)
         except SystemExit as leaving:  # from a user's environment
             raise RuntimeError(f"The job called exit({leaving.code!r}).") from leaving

@@ -57,8 +57,11 @@ def _shapes(agent: Agent, shape: tuple[int, ...], at_once: int) -> tuple[AgentSt
 
 def of_process(jobs: list[Job]) -> int:
     """Bytes that a further process takes beside its seed: it has a copy of the model."""
-    outcomes = max((len(job.problem.mdp.pair) for job in jobs if job.problem.mdp), default=0)
-    return PROCESS_BYTES + OUTCOME_BYTES * outcomes
+    return PROCESS_BYTES + of_model(jobs)
+
+
+def of_model(jobs: list[Job]) -> int:
+    return OUTCOME_BYTES * max((len(job.problem.mdp.pair) for job in jobs if job.problem.mdp), default=0)
 
 
 def seeds_at_once(jobs: list[Job], free: float, overhead: int = 0) -> int:

@@ -12,13 +12,16 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from multiprocessing import resource_tracker
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
+import psutil
 
+from fgdqn.core import process
 from fgdqn.execution import machine, serving
 from fgdqn.execution.faults import Relayed
 from fgdqn.execution.signals import hold_endings
@@ -30,46 +33,61 @@ if TYPE_CHECKING:
 PROCESS_BYTES = 250_000_000  # of Python, JAX and a compiled program, without the pages that processes share
 PATIENCE = 0.02  # seconds of waiting for a process, between looks at anything else
 
-_started: list[Process] | None = None  # None where they are not allowed
+
+class _Allowance(NamedTuple):
+    started: list[Process]
+    preparation: bytes | None
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
 
 
 @contextmanager
-def allowed() -> Iterator[None]:
-    """For the command line alone. A Python caller may hold environments and rules that no other process can import."""
-    global _started
-    _started = []
+def allowed(preparation: bytes | None = None) -> Iterator[None]:
+    """`preparation` is a pickled call that each process makes first, to know what a Python caller has defined."""
+    started: list[Process] = []
+    token = _allowance.set(_Allowance(started, preparation))
     try:
         yield
     finally:
-        for process in _started:
-            process.end()
-        _started = None
+        for each in started:
+            each.end()
+        _allowance.reset(token)
 
 
 def start(seeds: int) -> list[Process]:
     """The processes that train this many seeds together with this one. None for an accelerator or short memory."""
-    count = min(seeds, machine.cores())
+    count, allowance = min(seeds, machine.cores()), _allowance.get()
     accelerated = find_spec("jax_plugins") and os.environ.get("JAX_PLATFORMS") != "cpu"
-    if _started is None or count < 2 or accelerated:
+    if allowance is None or count < 2 or accelerated:
         return []
-    if 2 * PROCESS_BYTES * (count - 1 - len(_started)) > machine.available():
+    started, preparation = allowance
+    if 2 * PROCESS_BYTES * (count - 1 - len(started)) > machine.available():
         return []
-    os.environ.setdefault("PJRT_NPROC", str(machine.cores() // count))  # the size of XLA's thread pool
-    _started.extend(Process() for _ in range(len(_started), count - 1))
-    return _started[: count - 1]
+    pools = {"PJRT_NPROC": str(machine.cores() // count), "OPENBLAS_NUM_THREADS": "1"}  # the sizes of thread pools
+    variables = {name: os.environ.get(name, size) for name, size in pools.items()}
+    if process.is_owned():
+        os.environ.update(variables)
+    started.extend(Process(variables, preparation) for _ in range(len(started), count - 1))
+    return started[: count - 1]
 
 
 class Process:
     """A `Worker`. If its process dies, the seed that it held fails, and a new process takes the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: dict[str, str], preparation: bytes | None) -> None:
+        self._variables, self._preparation = variables, preparation
         self._launch()
 
     def _launch(self) -> None:
+        from loky.backend import resource_tracker as lokys_tracker
+        from loky.backend.process import LokyProcess  # multiprocessing's own would run the caller's script again
+
         self._line, far_end = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("spawn").Process(target=serving.serve, args=[far_end])
-        if os.name == "posix":
-            resource_tracker.ensure_running()  # its start would let go of the signals
+        self._process = LokyProcess(target=serving.serve, args=[far_end, self._preparation], env=self._variables)
+        if os.name == "posix":  # their starts would let go of the signals
+            resource_tracker.ensure_running()
+            lokys_tracker.ensure_running()
         hold_endings(True)
         try:
             self._process.start()
@@ -80,7 +98,8 @@ class Process:
         self._ready = self._stopping = False
 
     def end(self) -> None:
-        self._process.kill()  # every file is whole at every moment
+        if self._process.is_alive():
+            psutil.Process(self._process.pid).kill()  # every file is whole at every moment
         self._process.join()
         self._line.close()
 

@@ -16,20 +16,20 @@ from typing import Any
 from fgdqn.core import process
 from fgdqn.core.errors import shorten_warnings
 from fgdqn.execution.faults import Relayed, explain, trace
-from fgdqn.execution.signals import ENDINGS, handling, hold_endings
+from fgdqn.execution.signals import ENDINGS, WARNINGS, handling, hold_endings
 
 READY, STOP = "ready", b""
 PROGRESS_SECONDS = 0.1
 
 
-def serve(line: Connection) -> None:
+def serve(line: Connection, preparation: bytes | None) -> None:
     requests, stop = SimpleQueue[bytes](), Event()
-    with handling(lambda *_: None, *ENDINGS):  # Ctrl-C reaches all processes, and the command's own decides
+    with handling(lambda *_: None, *ENDINGS, *WARNINGS):  # they reach all processes, and the command's own decides
         hold_endings(False)
         Thread(target=_listen, args=[line, requests, stop], daemon=True).start()
         process.own()
         shorten_warnings()
-        _answer(line, requests, stop)
+        _answer(line, requests, stop, preparation)
 
 
 def _listen(line: Connection, requests: SimpleQueue[bytes], stop: Event) -> None:
@@ -43,10 +43,16 @@ def _listen(line: Connection, requests: SimpleQueue[bytes], stop: Event) -> None
         os._exit(0)  # the command has died, and its lock on the folder with it
 
 
-def _answer(line: Connection, requests: SimpleQueue[bytes], stop: Event) -> None:
+def _answer(line: Connection, requests: SimpleQueue[bytes], stop: Event, preparation: bytes | None) -> None:
     from fgdqn.core.runtime import devices
     from fgdqn.execution.local import Local
 
+    if preparation:
+        devices()  # before a user's object starts JAX with other settings
+        try:
+            pickle.loads(preparation)()
+        except Exception:  # it never becomes ready, so the caller's own process trains its share
+            return
     job: Any = None
     progress, worker = _Progress(line), None
     line.send(READY)

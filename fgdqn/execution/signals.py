@@ -9,6 +9,7 @@ from threading import Event
 from types import FrameType
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
+WARNINGS = (signal.SIGUSR1, signal.SIGUSR2) if os.name == "posix" else ()  # that Slurm may send before a timeout
 
 
 @contextmanager

@@ -1,18 +1,22 @@
 """Runs the seeds of all jobs from one queue, with a worker for each core or device."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Lock
-from typing import Any
+from typing import Any, TypeVar
 
 from fgdqn.config.job import Job, Plan
+from fgdqn.core import runtime
 from fgdqn.core.errors import Refusal
-from fgdqn.execution import memory
+from fgdqn.execution import memory, waves
+from fgdqn.execution.alike import copy_seeds, twins
 from fgdqn.execution.launcher import Launcher
+from fgdqn.execution.local import Local
 from fgdqn.execution.open_job import OpenJob, content_entry, write_summary
 from fgdqn.execution.workers import Worker, workers_for
 from fgdqn.store.folder import check_unused, locked, write_hydra_files, write_json
@@ -22,6 +26,7 @@ from fgdqn.store.models import keep_model
 MOST_SEEDS = 1_000_000  # of one command: each has an entry in a summary from the start
 
 Failures = dict[Path, Exception]
+W = TypeVar("W", bound=Worker)
 
 
 @contextmanager
@@ -94,34 +99,67 @@ def run_jobs(jobs: list[Job], stop: Event, on_progress: Callable[[int], None] = 
 
     `on_progress` gets the number of steps taken so far, ten times a second.
     """
+    copies, progress = twins(jobs), _Progress(on_progress)
+    failures = _train([job for job in jobs if job not in copies], stop, progress)
+    for twin, original in copies.items():
+        if not stop.is_set() and original.folder not in failures:
+            with suppress(OSError):  # it then trains by itself, or says why it cannot
+                copy_seeds(original, twin)
+                progress.add(twin.config.steps * twin.config.seeds)
+    return failures | _train(list(copies), stop, progress)
+
+
+class _Progress:
+    def __init__(self, listener: Callable[[int], None]) -> None:
+        self._listener, self._taken, self._mutex = listener, 0, Lock()
+
+    def add(self, steps: int) -> None:
+        with self._mutex:
+            self._taken += steps
+
+    def report(self) -> None:
+        self._listener(self._taken)
+
+
+def _train(jobs: list[Job], stop: Event, progress: _Progress) -> Failures:
     if not jobs:
         return {}
-    workers, opened = workers_for(jobs), [OpenJob(job) for job in jobs]
-    queue, turn = ((each, seed) for each in opened for seed in each.job.config.all_seeds), Lock()
-    taken, drained = [0] * len(workers), Event()
+    workers, devices, opened = workers_for(jobs), runtime.devices(), [OpenJob(job) for job in jobs]
+    if together := [each for each in opened if waves.serves(devices[0], each.job)]:
+        tasks = (partial(wave.train, stop=stop, on_steps=progress.add) for wave in waves.planned(together, devices))
+        _drain(tasks, [Local(device) for device in devices], stop, progress)
+    alone = (each for each in opened if not waves.serves(devices[0], each.job))
+    seeds = (
+        partial(each.train, seed, stop=stop, on_steps=progress.add)
+        for each in alone
+        for seed in each.job.config.all_seeds
+    )
+    _drain(seeds, workers, stop, progress)
+    return {each.job.folder: each.error for each in opened if each.error}
 
-    def work(place: int, worker: Worker) -> None:
-        def on_steps(steps: int) -> None:
-            taken[place] += steps
 
+def _drain(tasks: Iterator[Callable[[W], None]], workers: Sequence[W], stop: Event, progress: _Progress) -> None:
+    """Each worker takes the next task when it is free."""
+    turn, drained = Lock(), Event()
+
+    def work(worker: W) -> None:
         while not drained.is_set():
             if worker.is_ready():  # a short sweep does not wait for a process that is still starting
                 with turn:
-                    each, seed = next(queue, (None, 0))
-                if each:
-                    each.train(seed, worker, stop, on_steps)
+                    task = next(tasks, None)
+                if task:
+                    task(worker)
                 else:
                     drained.set()
 
     with ThreadPoolExecutor(len(workers)) as pool:
-        running = [pool.submit(work, place, worker) for place, worker in enumerate(workers)]
+        running = [pool.submit(work, worker) for worker in workers]
         try:
             while wait(running, timeout=0.1).not_done:
-                on_progress(sum(taken))
+                progress.report()
         except BaseException:
             stop.set()
             raise
     for thread in running:
         thread.result()
-    on_progress(sum(taken))
-    return {each.job.folder: each.error for each in opened if each.error}
+    progress.report()

@@ -93,7 +93,8 @@ class Policy:
             raise Refusal(f"Cannot play {episodes} episodes of {cap} steps. Choose both from 1 to {LARGEST_CAP:,}.")
         dynamics = jax.device_put(self.problem.dynamics()) if self.problem.dynamics else None
         evaluator = Evaluator(self.problem, dynamics, self.q_function, self.theta, self.statistics, self.seed + FRESH)
-        return evaluator.evaluate(episodes, cap)
+        with runtime.full_precision():
+            return evaluator.evaluate(episodes, cap)
 
     def mean_return(self, episodes: int, eval_steps: int | None = None) -> float:
         """NaN, with a warning, if an episode was cut off."""
@@ -158,7 +159,8 @@ class Policy:
         if not batch:
             return np.ones(shape, bool), np.zeros(shape, np.float32)
         encoded = np.stack([self._encode(observation) for observation in batch])
-        values = np.array(_batch_values(self.q_function.unmasked(), self.theta, encoded))
+        with runtime.full_precision():
+            values = np.array(_batch_values(self.q_function.unmasked(), self.theta, encoded))
         if (given := self._held_masks(batch) if given is None else given) is not None:
             return observations.allowed_actions(self.action_space, given, len(batch)), values
         kept = self.q_function.masks

@@ -20,6 +20,7 @@ from fgdqn.store import checkpoints
 from fgdqn.store.checkpoints import Record
 from fgdqn.store.folder import Log, log_path
 from fgdqn.store.migration import FORMAT, stored_cap
+from fgdqn.training import wave
 from fgdqn.training.host_stepper import HostStepper
 from fgdqn.training.loop import LONGEST_CHUNK, Snapshot
 from fgdqn.training.sources import Source, make_source
@@ -63,6 +64,7 @@ class SeedRun:
         kind, traced_seed = Stepper if setup.source else HostStepper, jax.device_put(np.uint32(seed), setup.device)
         self.stepper = kind(job.config, setup.problem, setup.agent, setup.source, traced_seed)
         self.n = 0
+        self.width: int | None = None  # of its wave
         self.notes: list[str] = []
         self.logs: dict[str, Log] = {}
         self.board: Any = None
@@ -72,6 +74,7 @@ class SeedRun:
         config = self.job.config
         with ExitStack() as files:
             files.callback(self.stepper.close)
+            self.width = wave.take_width(earlier["run"].get("wave") if earlier else None)
             if earlier:
                 self._restore(earlier)
             self._open_logs(files, earlier["logs"] if earlier else {})
@@ -82,6 +85,7 @@ class SeedRun:
                 due = min(config.steps, *(self.n - self.n % k + k for k in (config.log_every, config.eval_every)))
                 due = min(due, self.stepper.measure_units(self.n) or due)
                 steps = min(self.setup.chunk, due - self.n)
+                steps = wave.agreed_steps(self.n, steps)
                 snapshot = self._advance(steps)
                 on_steps(steps + (config.steps - self.n) * self.meter.diverged)
                 ended = self.meter.diverged or self.n == config.steps or stop.is_set()
@@ -139,6 +143,7 @@ class SeedRun:
             "device": str(self.setup.device),
             "notes": self.notes + (self.meter.advice() if status == "finished" else []),
         }
+        run |= {"wave": self.width} if self.width else {}
         run |= self.meter.findings(self.stepper, np.asarray(snapshot.q))
         if status != "interrupted":
             run["metrics"] |= self.meter.random_play(self.stepper, self.n)

@@ -11,7 +11,7 @@ from fgdqn.learning.agent import Agent, AgentState
 from fgdqn.learning.scaling import Measured
 from fgdqn.metrics.returns import Episodes, Evaluation
 from fgdqn.problems.problem import Problem, Statistics
-from fgdqn.training import bad_values, loop
+from fgdqn.training import bad_values, loop, wave
 from fgdqn.training.evaluation import Evaluator
 from fgdqn.training.sources import Source
 
@@ -43,8 +43,8 @@ class Stepper:
     def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
         assert self.source
         span = np.array([first, stop], np.int32)
-        self.state, snapshot, reports = loop.advance(
-            self.agent, self.source, self.seed, self.state, span, episodic=self.problem.episodic
+        self.state, snapshot, reports = wave.call(
+            loop.advance, self.agent, self.source, self.seed, self.state, span=span, episodic=self.problem.episodic
         )
         if reports is None:
             return snapshot, []

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fgdqn.core import runtime
 from fgdqn.core.errors import Refusal
 from fgdqn.policies.export.inputs import Input
 from fgdqn.policies.policy import Policy
@@ -29,7 +30,8 @@ def export(policy: Policy, path: Path) -> None:
     if path.suffix != ".onnx":  # a slip must not replace a run's own files
         raise Refusal(f"{path} does not end in .onnx. Name a file such as policy.onnx.")
     given = Input.of(policy.observation_space)
-    model = _model(policy, given)
+    with runtime.full_precision():
+        model = _model(policy, given)
     _take_observations(model, given.dtype)
     if _needs_masks(policy):
         _take_masks(model, policy.outline.actions)

@@ -1,0 +1,156 @@
+"""Seeds that share an accelerator. Each runs on its own thread, as it would alone, and their compiled calls meet here.
+
+Once every seed of a wave is waiting, the calls that are alike become one call under `vmap`.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from threading import Lock
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fgdqn.core.runtime import OPTIONS
+
+
+class _Call(NamedTuple):
+    function: Callable[..., Any]
+    width: int
+    own: tuple[Any, ...]
+    shared: dict[str, Any]
+    answer: Future[Any]
+
+    @property
+    def kind(self) -> Hashable:
+        leaves, structure = jax.tree.flatten(self.own)
+        types = tuple((np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
+        shared = tuple((name, np.asarray(value).tobytes()) for name, value in self.shared.items())
+        return self.function, self.width, structure, types, shared
+
+
+class _Plan(NamedTuple):
+    first: int
+    steps: int
+    answer: Future[int]
+
+
+class Wave:
+    def __init__(self, members: int, width: int, room: int) -> None:
+        """Each call is filled up to `width`, so that one program serves and rounds alike, whoever has left."""
+        self.room = room  # the largest width that fits
+        self._members, self._width, self._mutex = members, width, Lock()
+        self._calls: list[_Call] = []
+        self._plans: list[_Plan] = []
+
+    @contextmanager
+    def joined(self) -> Iterator[None]:
+        """For the thread of each member."""
+        token = _seat.set(_Seat(self, self._width))
+        try:
+            yield
+        finally:
+            _seat.reset(token)
+            with self._mutex:
+                self._members -= 1
+                self._serve()
+
+    def wait_for(self, request: _Call | _Plan) -> Any:
+        with self._mutex:
+            if isinstance(request, _Call):
+                self._calls.append(request)
+            else:
+                self._plans.append(request)
+            self._serve()
+        return request.answer.result()
+
+    def _serve(self) -> None:
+        if len(self._calls) + len(self._plans) < self._members:
+            return
+        if self._calls:
+            alike = defaultdict(list)
+            for call in self._calls:
+                alike[call.kind].append(call)
+            self._calls = []
+            for calls in alike.values():
+                for first in range(0, len(calls), calls[0].width):
+                    _answer(calls[first : first + calls[0].width])
+        elif self._plans:
+            self._release_hindmost()
+
+    def _release_hindmost(self) -> None:
+        """They go as far as all of them may, and no further than the next ones, who wait for them."""
+        first = min(plan.first for plan in self._plans)
+        hindmost = [plan for plan in self._plans if plan.first == first]
+        self._plans = [plan for plan in self._plans if plan.first > first]
+        steps = min([plan.steps for plan in hindmost] + [plan.first - first for plan in self._plans])
+        for plan in hindmost:
+            plan.answer.set_result(steps)
+
+
+class _Seat(NamedTuple):
+    wave: Wave
+    width: int
+
+
+_seat: ContextVar[_Seat | None] = ContextVar("seat", default=None)
+
+
+def take_width(earlier: int | None) -> int | None:
+    """The width of this thread's calls, or None outside a wave. A resumed seed keeps its own, if that fits."""
+    if (seat := _seat.get()) is None:
+        return None
+    width = min(earlier, seat.wave.room) if earlier else seat.width
+    _seat.set(_Seat(seat.wave, width))
+    return width
+
+
+def agreed_steps(first: int, steps: int) -> int:
+    """How many of the steps after `first` this thread's seed takes next, so that its wave keeps in step."""
+    seat = _seat.get()
+    return steps if seat is None else seat.wave.wait_for(_Plan(first, steps, Future()))
+
+
+def call(function: Callable[..., Any], *own: Any, **shared: Any) -> Any:
+    """Calls a jitted function. In a wave, `own` gets an axis of seeds. `shared` is traced if NumPy's, else static."""
+    seat = _seat.get()
+    if seat is None:
+        return function(*own, **shared)
+    return seat.wave.wait_for(_Call(function, seat.width, own, shared, Future()))
+
+
+def _answer(calls: list[_Call]) -> None:
+    function, width, own, shared, _ = calls[0]
+    static = tuple(name for name, value in shared.items() if not isinstance(value, np.ndarray | np.generic))
+    try:
+        together = _stack([each.own for each in calls] + [own] * (width - len(calls)))
+        results = _unstack(_mapped(function, static)(together, **shared), width)
+    except BaseException as error:  # such as too little memory: each seed fails with it
+        for each in calls:
+            each.answer.set_exception(error)
+    else:
+        for each, result in zip(calls, results, strict=False):
+            each.answer.set_result(result)
+
+
+@cache
+def _mapped(function: Any, static: tuple[str, ...]) -> Callable[..., Any]:
+    def for_all(together: tuple[Any, ...], **shared: Any) -> Any:
+        return jax.vmap(partial(function.__wrapped__, **shared))(*together)
+
+    return jax.jit(for_all, static_argnames=static, compiler_options=OPTIONS)
+
+
+@jax.jit
+def _stack(trees: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+
+@partial(jax.jit, static_argnames="width")
+def _unstack(tree: Any, width: int) -> list[Any]:
+    return [jax.tree.map(lambda leaf, k=k: leaf[k], tree) for k in range(width)]
