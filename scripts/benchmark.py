@@ -15,6 +15,7 @@ SECTIONS = {
         rivals.sizes,
         rivals.seeds,
         rivals.libraries,
+        rivals.images,
         product.commands,
         product.interfaces,
         product.parts,
@@ -32,6 +33,15 @@ if __name__ == "__main__":
         metavar="COMMAND",
         help='a further trainer: it takes cartpole|forest --steps N --seeds N, and ends by printing {"step_us": ...}',
     )
+    parser.add_argument(
+        "--against-pqn",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "COMMAND"),
+        help="a trainer of PQN on MinAtar: it takes --game NAME, and ends in the same way",
+    )
+    parser.add_argument("--games", nargs="+", default=["Breakout", "SpaceInvaders"], help="of MinAtar")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"{', '.join(unknown)}: choose from {', '.join(SECTIONS)}")

@@ -8,7 +8,9 @@ from functools import partial
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.timing import PEERS, header, peer, row, slope, spread, train
+from benchmarks.timing import PEERS, header, on_each_core, peer, row, slope, spread, train
+
+from fgdqn.execution.machine import cores
 
 SAME_WORK = {
     "cartpole": "env=cartpole",
@@ -44,7 +46,7 @@ class Work(NamedTuple):
 def _race(label: str, line: str, work: Work, rivals: dict, repeats: int, agents: tuple[str, ...] = ("dqn",)) -> None:
     ours, theirs = {agent: [] for agent in agents}, {name: [] for name in rivals}
     for agent in agents:
-        train(f"agent={agent} {line} steps=100")  # fills the compilation cache
+        train(f"agent={agent} {line} steps={work.steps // 10}")  # fills the compilation cache
     for _ in range(repeats):
         for agent, slopes in ours.items():
             slopes.append(slope(train, f"agent={agent} {line}", work.seeds, work.steps))
@@ -111,3 +113,25 @@ def libraries(options: Namespace) -> None:
             rivals["Stable-Baselines3"] = work.rival(options.peers, "sb3.py", 3000, True)
         label = f"Gymnasium's Acrobot, {work.seeds} seed{'s' * (work.seeds > 1)}"
         _race(label, f"{work.overrides()} eval_episodes=1", work, rivals, options.repeats)
+
+
+PONG = (
+    "env=gym env.id=ale_py:ALE/Pong-v5 recipe=false agent.target_period=250 batch_size=32 replay.capacity=10000 "
+    "optimizer.lr=1e-4 optimizer.schedule=constant eval_episodes=1 eval_steps=1"
+)
+
+
+def images(options: Namespace) -> None:
+    """A seed on each core. The kernels were tuned on Breakout."""
+    _header("Images: a seed on each core")
+    for game in options.games:
+        work = Work("minatar", "", 128, 409_600, cores())
+        rivals = {
+            name: partial(on_each_core, [*shlex.split(program), "--game", game]) for name, program in options.against_pqn
+        }
+        line = f"env=gymnax env.id={game}-MinAtar seeds={work.seeds} eval_every=1e9"
+        _race(game, line, work, rivals, options.repeats, ("pqn",))
+    if options.peers:
+        work = Work("pong", "", 32, 4000, cores())
+        rivals = {"Stable-Baselines3": partial(on_each_core, [options.peers, str(PEERS / "sb3_pong.py")])}
+        _race("Pong", f"{PONG} seeds={work.seeds}", work, rivals, options.repeats)

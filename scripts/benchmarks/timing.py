@@ -88,15 +88,23 @@ def slope(run: Callable[[str], Cost], line: str, seeds: int, steps: int) -> Slop
 def peer(program: Sequence[str], seeds: int, one_seed_a_process: bool = False) -> float:
     """Microseconds for each step and seed. A trainer of single seeds gets a process on every core."""
     copies = min(seeds, cores()) if one_seed_a_process else 1
-    words = [*program, "--seeds", str(1 if one_seed_a_process else seeds)]
+    return side_by_side([[*program, "--seeds", str(1 if one_seed_a_process else seeds)]] * copies)
+
+
+def on_each_core(program: Sequence[str]) -> float:
+    """Microseconds for each step of a trainer of single seeds, with a copy pinned to every core."""
+    return side_by_side([["taskset", "-c", str(core), *program] for core in sorted(os.sched_getaffinity(0))])
+
+
+def side_by_side(programs: Sequence[Sequence[str]]) -> float:
     processes = [
         subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        for _ in range(copies)
+        for words in programs
     ]
     outputs = [process.communicate() for process in processes]
     if any(process.returncode for process in processes):
-        raise RuntimeError(f"{shlex.join(words)}\n{outputs[0][1]}")
-    return median(json.loads(out.splitlines()[-1])["step_us"] for out, _ in outputs) / copies
+        raise RuntimeError(f"{shlex.join(programs[0])}\n{outputs[0][1]}")
+    return median(json.loads(out.splitlines()[-1])["step_us"] for out, _ in outputs) / len(programs)
 
 
 def spread(values: Sequence[float]) -> str:
