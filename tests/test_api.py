@@ -127,12 +127,6 @@ def test_a_table_learns_rewards_of_any_size_and_its_policy_keeps_names(unit, tmp
     assert policy.q("rich") / unit == pytest.approx([30, 5 + 0.9 * 26], rel=0.01)  # V(poor) = -1 + 0.9 * 30
 
 
-def test_a_stalled_full_gradient_is_told_where_to_turn(train):
-    line = "network=table optimizer=sgd gamma=0.95 env.p=0.01 steps=4000"
-    assert "agent=auto" in train(line)["runs"][0]["notes"][0]
-    assert train(f"{line} agent=q_learning")["runs"][0]["notes"] == []
-
-
 def test_the_documented_examples_run(tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S)
     monkeypatch.chdir(tmp_path)

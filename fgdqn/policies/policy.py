@@ -96,7 +96,8 @@ class Policy:
         if self.job.config.criterion == "average" and problem.simulator:  # whose gain takes no time limit either
             problem = replace(problem, time_limit=None)
         evaluator = Evaluator(problem, dynamics, self.q_function, self.theta, self.statistics, self.seed + FRESH)
-        return evaluator.evaluate(episodes, cap)
+        with runtime.full_precision():
+            return evaluator.evaluate(episodes, cap)
 
     def mean_return(self, episodes: int, eval_steps: int | None = None) -> float:
         """NaN, with a warning, if an episode was cut off."""
@@ -163,7 +164,8 @@ class Policy:
         if not batch:
             return np.ones(shape, bool), np.zeros(shape, np.float32)
         encoded = np.stack([self._encode(observation) for observation in batch])
-        values = np.array(_batch_values(self.q_function.unmasked(), self.theta, encoded))
+        with runtime.full_precision():
+            values = np.array(_batch_values(self.q_function.unmasked(), self.theta, encoded))
         if (given := self._held_masks(batch) if given is None else given) is not None:
             return observations.allowed_actions(self.action_space, given, len(batch)), values
         kept = self.q_function.masks
