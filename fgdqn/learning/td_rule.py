@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
@@ -25,6 +26,8 @@ from fgdqn.learning.weights import TD, Traits, Weights, traits_of
 # Where td.mean and td.independent come from. "exact" is the sample, on a problem where that is its own mean.
 Average = Literal["sample", "exact", "second", "counted", "pooled", "learned", "head"]
 State = dict[str, Any]
+
+STATES_FOR_A_TRANSITION = 4  # with more, a gradient through all states costs more than a second pass for the batch
 
 COMMON_KEYS: Keys = {
     "through_target": (bool, ...),
@@ -144,7 +147,7 @@ class TDRule(Rule):
         return state
 
     def update(self, theta: Array, state: State, batch: Batch, context: Context) -> Update:
-        state, h = dict(state), None
+        state, h, context = dict(state), None, self._cheapest(context, len(batch.action))
         online, backward = jax.vjp(context.q.prepare, theta)  # a table is computed once, for the target too
         if self.target_network:
             state["target"] = self.target_network.renew(state["target"], online, context.updates)
@@ -169,6 +172,13 @@ class TDRule(Rule):
         if self.average == "learned":
             state["mean"] = fit_mean(context.limited(td.sample))
         return Update(backward(gradient)[0], td.sample, state, priority=td.mean)
+
+    def _cheapest(self, context: Context, batch_size: int) -> Context:
+        """A counted mean needs the values of many states, but only the batch needs their gradient."""
+        q = context.q
+        reads_table = self.target_network or context.reference is not None or q.is_table
+        many_states = self.average == "counted" and (q.states or 0) > STATES_FOR_A_TRANSITION * batch_size
+        return context._replace(q=replace(q, tabulated=False)) if many_states and not reads_table else context
 
     def both_values(
         self, online: Array, target: Array | None, batch: Batch, context: Context
@@ -212,8 +222,8 @@ class TDRule(Rule):
     ) -> Array:
         """The next value, with no gradient through it."""
         q, online = context.q, stop_gradient(online)
-        if q.tabulated and not draw and (q.states or 0) <= len(observations):  # fewer values to work out
-            states, online_q = jnp.arange(q.states or 0), q.read_table(online)
+        if q.states and q.states <= len(observations) and not draw:  # fewer values to work out
+            states, online_q = jnp.arange(q.states), q.read_table(online)
             target_q = online_q if target is None else q.read_table(target)
             return rows(self.bootstrap.value(target_q, online_q, states, context), observations)
         online_q = target_q = q.read(online if target is None else target, observations)

@@ -145,6 +145,10 @@ class QFunction:
         return replace(self, kernels=None)
 
     @property
+    def is_table(self) -> bool:
+        return isinstance(self.module, Tabular)
+
+    @property
     def size(self) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self._shapes))
 
@@ -228,7 +232,7 @@ class QFunction:
 
     def _all_heads(self, theta: Array) -> dict[str, Array]:
         """`heads` for every state."""
-        if self.inputs is not None or isinstance(self.module, Tabular):
+        if self.inputs is not None or self.is_table:
             return self._apply(theta, self.inputs)
         states = jnp.arange(self.states or 0)
         if not self.one_hot or len(states) <= ONE_HOT_BLOCK:

@@ -127,7 +127,8 @@ def images(options: Namespace) -> None:
     for game in options.games:
         work = Work("minatar", "", 128, 409_600, cores())
         rivals = {
-            name: partial(on_each_core, [*shlex.split(program), "--game", game]) for name, program in options.against_pqn
+            name: partial(on_each_core, [*shlex.split(program), "--game", game])
+            for name, program in options.against_pqn
         }
         line = f"env=gymnax env.id={game}-MinAtar seeds={work.seeds} eval_every=1e9"
         _race(game, line, work, rivals, options.repeats, ("pqn",))
