@@ -1,5 +1,7 @@
 """A user's MDP file. Reading one never runs code from it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fgdqn.core.errors import Refusal
@@ -15,7 +17,8 @@ MOST_MEGABYTES = {".csv": 200, ".npz": 400, ".json": 50, ".yaml": 5, ".yml": 5}
 
 
 def read_mdp(path: Path) -> FiniteMDP:
-    mdp = _read(path)
+    with reading(path, path.is_file):
+        mdp = _read(path)
     if not is_stored_run():
         announce_forbidden(path, mdp)
     return mdp
@@ -23,15 +26,21 @@ def read_mdp(path: Path) -> FiniteMDP:
 
 def _read(path: Path) -> FiniteMDP:
     suffix = path.suffix.lower()
+    if suffix not in MOST_MEGABYTES:
+        raise Refusal(f"an MDP file's name must end in one of {', '.join(MOST_MEGABYTES)}.")
+    if path.stat().st_size > MOST_MEGABYTES[suffix] * 1e6:
+        mend = "Use fewer states or outcomes." if suffix == ".csv" else "Save the possible transitions as a .csv."
+        raise Refusal(f"a {suffix} file may have at most {MOST_MEGABYTES[suffix]} MB. {mend}")
+    return read_table(path) if suffix == ".csv" else mdp_from_arrays(LOADERS[suffix](path))
+
+
+@contextmanager
+def reading(path: Path, exists: Callable[[], bool]) -> Iterator[None]:
+    """Turns whatever is wrong with the file into a refusal that begins with its name."""
     try:
-        if not path.is_file():
+        if not exists():
             raise Refusal(f"there is no such file. Relative paths start at {Path.cwd()}.")
-        if suffix not in MOST_MEGABYTES:
-            raise Refusal(f"an MDP file's name must end in one of {', '.join(MOST_MEGABYTES)}.")
-        if path.stat().st_size > MOST_MEGABYTES[suffix] * 1e6:
-            mend = "Use fewer states or outcomes." if suffix == ".csv" else "Save the possible transitions as a .csv."
-            raise Refusal(f"a {suffix} file may have at most {MOST_MEGABYTES[suffix]} MB. {mend}")
-        return read_table(path) if suffix == ".csv" else mdp_from_arrays(LOADERS[suffix](path))
+        yield
     except Refusal as refusal:
         raise Refusal(f"{path}: {refusal}") from refusal.__cause__
     except UnicodeError as error:

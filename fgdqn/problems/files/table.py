@@ -1,15 +1,13 @@
 """An MDP from a CSV file with one outcome in each row. Time and memory are linear in the rows and the pairs."""
 
-import re
 from array import array
-from collections.abc import Iterable
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.files.endings import check_terminated_rows
+from fgdqn.problems.files.names import in_natural_order, unless_indices
 from fgdqn.problems.files.numbers import SUM_RULE, beyond_rounding, far_from_one, quoted, warn_rescaled
 from fgdqn.problems.files.rows import Rows
 from fgdqn.problems.mdp import FiniteMDP, of_forbidden_pairs
@@ -39,7 +37,7 @@ def read_table(path: Path) -> FiniteMDP:
     table = np.frombuffer(cells).reshape(-1, 7).T
     lines, x, u, y = table[:4].astype(np.int32)
     probability, reward, terminated = table[4], table[5], table[6] != 0
-    (states, state_index), (actions, action_index) = _ordered(state_codes), _ordered(action_codes)
+    (states, state_index), (actions, action_index) = in_natural_order(state_codes), in_natural_order(action_codes)
     size = f"{len(states):,} states and {len(actions):,} actions"
     if len(states) * len(actions) > MOST_PAIRS:
         raise Refusal(f"{size} make over {MOST_PAIRS:,} pairs. Use fewer. {SHARE_NAMES}")
@@ -97,32 +95,12 @@ def read_table(path: Path) -> FiniteMDP:
         reward[order],
         terminated[order],
         terminal=terminal,
-        state_names=_unless_indices(states),
-        action_names=_unless_indices(actions),
+        state_names=unless_indices(states),
+        action_names=unless_indices(actions),
         stated_gamma=rows.stated_gamma,
     )
     check_terminated_rows(mdp, terminal, states)
     return mdp
-
-
-def _ordered(labels: Iterable[str]) -> tuple[list[str], np.ndarray]:
-    """The names in natural order (2 before 10, s2 before s10), and the place of each label among them."""
-    names = [normalize("NFC", label) for label in labels]
-    if all(re.fullmatch(r"-?\d+([.,]0+)?", name) for name in names):
-        names = [re.sub(r"[.,]0+", "", name) for name in names]  # a column with a gap gets saved as floats
-    numeric = all(re.fullmatch(r"[-+]?\d+(\.\d+)?", name) for name in names)
-
-    def natural(name: str) -> list[str | float]:
-        parts = re.split(r"(\d+)", name.casefold())
-        return [float(part) if index % 2 else part for index, part in enumerate(parts)]
-
-    ordered = sorted(set(names), key=lambda name: (float(name) if numeric else natural(name), name))
-    place = {name: index for index, name in enumerate(ordered)}
-    return ordered, np.array([place[name] for name in names])
-
-
-def _unless_indices(names: list[str]) -> tuple[str, ...] | None:
-    return None if all(name == str(index) for index, name in enumerate(names)) else tuple(names)
 
 
 def _listed(lines: np.ndarray) -> str:
