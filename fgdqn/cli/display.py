@@ -17,6 +17,7 @@ from rich.text import Text
 
 from fgdqn.core.errors import Refusal
 from fgdqn.metrics.catalog import METRICS
+from fgdqn.results.departures import departure_table
 from fgdqn.results.labels import PROBLEM_NAME, label, printable
 from fgdqn.results.metrics import MINOR, best_first, estimate, final_names, headline_names
 from fgdqn.results.names import Names
@@ -62,6 +63,9 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
             unread.append(str(refusal))
     results = Results(jobs, unread)
     names = Names(results)
+    from_logs = any(setting.config.get("env") == "log" for setting in results.settings)
+    if from_logs:  # whether the log shows anything matters more than any figure
+        _show_verdicts(console, names)
     if len(results.settings) == 1:
         _show_setting(console, names, results.settings[0])
     elif results.settings:
@@ -69,7 +73,8 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
         show_overall(console, names)
     for message in unread[:MOST_NOTES]:
         console.print(printable(message), style="yellow", soft_wrap=True)
-    _show_verdicts(console, names)
+    if not from_logs:
+        _show_verdicts(console, names)
 
     from fgdqn.results.curves import draw_curves
 
@@ -146,6 +151,9 @@ def _show_setting(console: Console, names: Names, setting: Setting) -> None:
     print_table(console, Table(rows, Q_MAX if seeds > 1 and any(row["metric"] == "q_max" for row in rows) else ""))
     if policies := policy_table(setting, MOST_STATES):
         print_table(console, policies)
+    if departures := departure_table(setting, MOST_STATES):
+        print_table(console, Table(departures.rows))
+        console.print(departures.caption, style="dim")
     ends = Counter(map(ending, setting.seeds))
     if ends["oscillating"] or (seeds > 1 and (ends["trapped"] or ends["near optimal"])):
         tally = ", ".join(f"{ends[name]:,} {name}" for name in ENDINGS if ends[name])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fgdqn.config import for_logs
 from fgdqn.core.errors import Refusal
 from fgdqn.core.images import channel_axes
 from fgdqn.core.schema import Config, NetworkConfig
@@ -20,6 +21,8 @@ def check_fit(config: Config, problem: Problem) -> None:
 
 def _with_problem(config: Config, problem: Problem) -> Iterator[str]:
     mdp, behavior = problem.simulator, config.behavior
+    if problem.log:
+        yield from for_logs.misfits(config, problem.log)
     env = f"env={config.env.name}" if config.env.id is None else config.env.id
     if mdp is None:
         if behavior.picks_states:

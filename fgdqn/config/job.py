@@ -112,7 +112,7 @@ class JobMaker:
             self._require_bounded(problem.mdp)
         tabular = network_kind(values["network"], problem) in ("table", "linear") and problem.countable
         as_published = self._purpose == "analysis" or values.get("preset") == "paper"
-        kind = "paper" if as_published else "tables" if tabular else "networks"
+        kind = "paper" if as_published else "networks" if not tabular else "logs" if problem.log else "tables"
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
         config, unused = self._best_fit(values, candidates(values["agent"], kind), problem, typed_keys)
         return Job(config, stated, folder, arguments, unused | idle)

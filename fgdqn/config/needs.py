@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from fgdqn.config import for_logs
 from fgdqn.config.auto_agent import built_in_agent, built_in_names
 from fgdqn.config.rollouts import pace
 from fgdqn.core.errors import Refusal
@@ -30,7 +31,9 @@ def fit_to_rule(config: Config, problem: Problem, automatic: set[str]) -> tuple[
     config = validate(Config, values)
     values["agent"] |= {key: value for key, value in checked_values(config).items() if key in values["agent"]}
     needs = make_rule(config, problem).needs
-    if (needs.sequences or needs.rollouts) and config.replay.sampling in ("uniform", "latest"):
+    if needs.finite_log and "steps" in automatic:
+        values |= {"steps": 1, "log_every": 1, "eval_every": 1}
+    if (needs.sequences or needs.rollouts or needs.finite_log) and config.replay.sampling in ("uniform", "latest"):
         values |= ONLINE | {"replay": values["replay"] | ONLINE_REPLAY}
         values["replay"].pop("recent", None)
         if rollouts := needs.rollouts:
@@ -73,7 +76,9 @@ def _misfits(needs: Needs, config: Config, problem: Problem) -> Iterator[str]:
     agent, replay = f"agent={config.agent.name}", config.replay
     if replay.mean not in needs.means:
         yield f"{agent} cannot follow replay.mean={replay.mean}. Use replay.mean={' or '.join(needs.means)}."
-    if needs.second_successor and problem.host is not None:
+    if needs.finite_log and not (problem.log and config.network.name == "table" and replay.sampling == "latest"):
+        yield f"{agent} needs env=log with finite states, network=table and no other replay. Choose another agent."
+    if needs.second_successor and problem.dynamics is None:
         yield f"{agent} needs a second successor, but {problem.name} cannot repeat a step. Choose another agent."
     if needs.second_successor and replay.n_step > 1:
         yield f"{agent} draws one step twice, not whole paths. Set replay.n_step=1."
@@ -101,8 +106,12 @@ def _idle_keys(needs: Needs, config: Config) -> Unused:
     if not needs.optimizer:
         keys = ["optimizer", *(f"optimizer.{key}" for key, _ in config.optimizer if key != "radius")]
         idle |= dict.fromkeys(keys, f"with {agent}, which sets its own steps. Change its keys under agent instead")
+    if config.env.name == "log":
+        idle |= for_logs.idle_keys(reads_behavior=not needs.greedy_target)
+    keys = [*ONLINE, *(f"replay.{key}" for key in (*ONLINE_REPLAY, "recent"))]
+    if needs.finite_log:
+        idle |= dict.fromkeys([*keys, "replay"], f"with {agent}, which solves the log exactly. Leave it out")
     if needs.sequences:
-        keys = [*ONLINE, *(f"replay.{key}" for key in (*ONLINE_REPLAY, "recent"))]
         idle |= dict.fromkeys(keys, f"with {agent}, which learns from each transition as it happens. Leave it out")
     if needs.rollouts:
         keys = [*ONLINE, *(f"replay.{key}" for key in (*ONLINE_REPLAY, "recent", "cut"))]

@@ -13,8 +13,11 @@ USED_WITH: dict[str, list[tuple[str, str, tuple[Any, ...]]]] = {
         ("servers", "name", ("access_control",)),
         ("states", "name", (*FORESTS, "random_mdp")),
         ("actions features instance", "name", ("random_mdp",)),
-        ("path time_limit", "name", ("mdp",)),
-        ("id kwargs deterministic", "name", GYMS),
+        ("path", "name", ("mdp", "log")),
+        ("time_limit", "name", ("mdp",)),
+        ("columns terminal cautious", "name", ("log",)),
+        ("id kwargs", "name", GYMS),
+        ("deterministic", "name", (*GYMS, "log")),
         ("masks model preprocess", "name", ("gym",)),
     ],
     "agent": [],  # each rule knows its own
@@ -52,7 +55,7 @@ def drop_unused(values: dict[str, Any]) -> dict[str, str]:
                 continue
             switch = group if decider == "name" else f"{group}.{decider}"
             chosen, mend = f"{switch}={section.get(decider)}", f"{switch}={' or '.join(users)}"
-            if keys == "path time_limit" and section.get("name") == "gym":
+            if keys == "time_limit" and section.get("name") == "gym":
                 mend = "env=mdp. A Gymnasium environment takes +env.kwargs.max_episode_steps"
             for key in set(keys.split()) & set(section):
                 del section[key]

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+from fgdqn.config import for_logs
 from fgdqn.config.recipe import ABSENT, recipe_values
 from fgdqn.config.rollouts import PUBLISHED_STEPS, is_like_minatar, pqn_values
 from fgdqn.core.errors import Refusal
@@ -74,6 +75,10 @@ def _settle_recipe(values: dict[str, Any], kind: str, problem: Problem, steps: i
             del values["scaling"]
 
 
+def _fill(section: dict[str, Any], **settled: Any) -> None:
+    section.update({key: value for key, value in settled.items() if section.get(key) == "auto"})
+
+
 def _fill_dotted(values: dict[str, Any], settled: dict[str, Any]) -> None:
     for dotted_key, value in settled.items():
         group, _, key = dotted_key.rpartition(".")
@@ -82,10 +87,6 @@ def _fill_dotted(values: dict[str, Any], settled: dict[str, Any]) -> None:
             section[key] = value
             if value is ABSENT:
                 del section[key]
-
-
-def _fill(section: dict[str, Any], **settled: Any) -> None:
-    section.update({key: value for key, value in settled.items() if section.get(key) == "auto"})
 
 
 def _count(value: Any) -> int:
@@ -117,6 +118,8 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
 
     if values["agent"].get("recipe") == "pqn" and is_like_minatar(network_kind(network, problem), problem):
         _fill(values, steps=PUBLISHED_STEPS)
+    if problem.log:
+        _fill_dotted(values, for_logs.settled_values(values, problem.log, network_kind(network, problem)))
     # A random model needs a few thousand samples of each pair before the data allow a good policy.
     _fill(values, steps=min(max(100_000, (100 if problem.deterministic else 4000) * pairs), 1_000_000))
     for section in (optimizer, values["behavior"]):
@@ -138,5 +141,7 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
     _fill(values, log_every=max(1, steps // LOG_POINTS), eval_steps=problem.evaluation_cap)
     if problem.preprocessed:
         _fill(values, eval_every=max(ATARI_EVALUATION_GAP, steps // 10))
+    if problem.log and problem.shape:  # an estimate for vectors takes as long as many updates
+        _fill(values, eval_every=steps)
     quick_to_evaluate = problem.host is None and (problem.time_limit or problem.mdp)
     _fill(values, eval_every=_count(values.get("log_every")) * (1 if quick_to_evaluate else 10))

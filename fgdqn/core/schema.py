@@ -1,5 +1,6 @@
 """The typed config. conf/ holds the defaults; a default here stands for a key that the chosen part does not use."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer, model_validator
@@ -11,6 +12,23 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _given_names(names: Any) -> Any:
+    if not isinstance(names, dict):
+        return names
+    for role, name in names.items():
+        if isinstance(name, list) and not (name and role in ("state", "next_state")):
+            raise ValueError(f"Input should name one column as {role}")
+    return {
+        role: list(map(str, name)) if isinstance(name, list) else str(name)
+        for role, name in names.items()
+        if name is not None
+    }
+
+
+def _listed(states: Any) -> Any:
+    return states if states in (None, "last") or isinstance(states, list) else [states]
+
+
 Real = Annotated[float, Field(gt=-1e30, lt=1e30), BeforeValidator(_not_a_flag)]  # learners compute in float32
 Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
@@ -20,6 +38,8 @@ Count = Annotated[Whole, Field(ge=1)]
 Size = Annotated[Count, Field(le=100_000)]
 Mean = Literal["conditional", "plain", "pooled"]
 Criterion = Literal["discounted", "average"]
+Role = Literal["state", "action", "reward", "cost", "next_state", "episode", "step", "terminated", "truncated"]
+LogColumns = Mapping[Role, str | list[str]]
 
 PREPROCESS = "env.preprocess"  # among the arguments of `problems.gym.making.make`
 
@@ -31,7 +51,7 @@ class Section(BaseModel):
 class EnvConfig(Section):
     name: Literal[
         "forest", "forest_partial", "cartpole", "cartpole_v1", "acrobot", "mountain_car",
-        "three_outcomes", "worst_policy", "random_mdp", "baird", "access_control", "mdp", "gym", "gymnax",
+        "three_outcomes", "worst_policy", "random_mdp", "baird", "access_control", "mdp", "gym", "gymnax", "log",
     ]  # fmt: skip
     p: Share = 0
     states: Annotated[Size, Field(ge=2)] = 2
@@ -47,6 +67,9 @@ class EnvConfig(Section):
     masks: bool = False
     model: str | None = None
     preprocess: bool = False
+    columns: Annotated[LogColumns, BeforeValidator(_given_names)] = {}
+    terminal: Annotated[Literal["last"] | list[str | int] | None, BeforeValidator(_listed)] = None
+    cautious: bool = True
 
     @property
     def gym_kwargs(self) -> dict[str, Any]:

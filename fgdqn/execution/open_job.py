@@ -30,7 +30,7 @@ def write_summary(job: Job, runs: dict[int, dict[str, Any]], error: str | None =
         run = runs.get(seed, {"seed": seed, "status": "interrupted", "steps": 0, "metrics": {}})
         return run if has_ended(run, config.steps) else run | {"status": "interrupted"}
 
-    names = {name: getattr(problem.mdp, name, None) for name in ("state_names", "action_names")}
+    names = {name: getattr(problem, name) for name in ("state_names", "action_names")}
     facts = {"name": problem.name, "episodic": problem.episodic, "solved_return": problem.solved_return}
     summary = {
         "format": FORMAT,

@@ -35,6 +35,11 @@ class Solution:
 def solvable_jobs(composition: Composition) -> list[Job]:
     jobs = composition.plan(JobMaker("solving")).jobs
     for job in jobs:
+        if job.problem.log:
+            raise Refusal(
+                "A log is no model: the optimum of its own frequencies would promise more than it can keep. "
+                "Use fgdqn train, which gives a cautious policy and an honest estimate of its value."
+            )
         if job.problem.mdp is None:
             raise Refusal(
                 f"{job.problem.name} has no finite model to solve. Choose an env with one, or use fgdqn train."

@@ -36,7 +36,7 @@ class Learned(NamedTuple):
     updates: Array
     metrics: dict[str, Array]  # of the latest update
     statistics: Statistics  # that the units follow from
-    allowed: Array | None = None  # the masks that a host environment has shown, where they are kept by state
+    allowed: Any = None  # the masks that a host environment has shown by state, or that a log supports
     reference: Array | None = None  # the first observation, under the average criterion
 
 
@@ -84,7 +84,7 @@ class Agent:
             most_updates=config.updates * math.ceil(config.envs / config.update_every),
             draws_per_transition=needs.random_draws,
             average=config.criterion == "average",
-            notes_masks=problem.masked and problem.states is not None and problem.simulator is None,
+            notes_masks=problem.log is not None or (problem.shows_masks and problem.states is not None),
             q=QFunction.of(config.network, problem, evaluations, needs.heads, rule.readout),
             rule=rule,
             behavior=Behavior.of(config.behavior, problem.actions, replay.cut, problem.masked, valued),
@@ -129,7 +129,7 @@ class Agent:
             updates=zero,
             metrics=unmeasured,
             statistics=self.scaling.init(self.replay.bare_shape),
-            allowed=jnp.asarray(self.q.masks.table) if self.q.masks and self.notes_masks else None,
+            allowed=jax.tree.map(jnp.asarray, self.q.masks.known) if self.q.masks and self.notes_masks else None,
             reference=self.replay.read(buffer, zero[None]).observation[0] if self.average else None,
         )
         no_bits = dict.fromkeys(self.random_draws, jnp.zeros(0, jnp.uint32))

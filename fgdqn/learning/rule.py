@@ -51,6 +51,7 @@ class Needs:
     rollouts: Rollouts | None = None  # minibatches of the latest steps with their lambda-returns, in place of replay
     second_successor: bool = False  # batch.second
     counts: bool = False  # context.matches
+    finite_log: bool = False  # a table is set to the log's exact solution, in place of updates
     random_draws: int = 0  # uint32s for each transition, as context.bits
     means: tuple[Mean, ...] = ("plain",)  # the values of replay.mean that it follows
     greedy_target: bool = True  # else a path of greedy actions is no sample of it, and replay.n_step=auto is 1

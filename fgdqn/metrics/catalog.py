@@ -45,6 +45,11 @@ METRICS = {
     "value_low": Metric("Value, lower end", "Lower end of that estimate's 95% interval"),
     "value_high": Metric("Value, upper end", "Upper end of that estimate's 95% interval"),
     "logged_value": Metric("Logged value", "The same estimate for the behaviour in the log"),
+    "logged_low": Metric("Logged value, lower end", "Lower end of its 95% interval"),
+    "logged_high": Metric("Logged value, upper end", "Upper end of its 95% interval"),
+    "departures": Metric("Departures", "Share of rows where it leaves the usual action", least=0, most=1),
+    "unsupported": Metric("Unsupported", "Chance of a step that no held-out row covers", least=0, most=1),
+    "policy_churn": Metric("Policy churn", "Share of rows whose action has just changed", "lower", least=0, most=1),
     "training_return": _reward("Training return", "Mean return of the latest training episodes", "random_return"),
     "return_by_episode": _reward("Training return", "The same, drawn by episode", "random_return"),
     "solved_episode": Metric("Solved at episode", "First episode at which the run counted as solved", least=0),
@@ -61,6 +66,10 @@ METRICS = {
     "coverage": Metric("Coverage", "Share of state-action pairs seen", least=0, most=1),
     "q_max": Metric("Largest |Q|", "Largest absolute value of Q", least=0),
 }
+OF_LOGS = (
+    *("value_estimate", "value_low", "value_high", "logged_value", "logged_low", "logged_high"),
+    *("departures", "unsupported", "policy_churn"),
+)
 
 
 def describe(name: str) -> Metric:

@@ -10,7 +10,7 @@ import numpy as np
 from fgdqn.core.greedy import FORBIDDEN, greedy_action, is_allowed
 from fgdqn.core.schema import Config
 from fgdqn.metrics import exact
-from fgdqn.metrics.catalog import UNBOUNDED
+from fgdqn.metrics.catalog import OF_LOGS, UNBOUNDED
 from fgdqn.metrics.exact import GroundTruth
 from fgdqn.metrics.returns import (
     CUT_OFF_NOTE,
@@ -35,7 +35,10 @@ SEVERAL_GAINS = (
     "problem. fgdqn solve is exact here. To learn it, use criterion=discounted with a gamma near 1."
 )
 ENDLESS_TOTAL = "With gamma=1, Q has no bound unless episodes terminate. If they never do, use criterion=average."
-ADVICE = (TOO_SHORT, CUT_OFF_NOTE, SEVERAL_GAINS, ENDLESS_TOTAL)  # given anew at each end
+UNSUPPORTED_NOTE = (
+    "The policy takes steps of which the held-out rows hold no example. That widens the interval, and more rows help."
+)
+ADVICE = (TOO_SHORT, CUT_OFF_NOTE, SEVERAL_GAINS, ENDLESS_TOTAL, UNSUPPORTED_NOTE)  # given anew at each end
 
 
 class Trainee(Protocol):
@@ -62,6 +65,7 @@ def metric_names(config: Config, problem: Problem, of_rule: Sequence[str]) -> li
         ("eval_cut_off", "eval_capped_return"): may_be_cut_off(config, problem),
         ("mean_reward",): has_mean_reward(config, problem),
         exact.later_names(config.criterion): problem.mdp is not None,
+        OF_LOGS: problem.log is not None,
     }
     return [name for names, wanted in present.items() if wanted for name in names]
 

@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 
 from fgdqn.core.indexing import put, rows
+from fgdqn.networks.likely_actions import LikelyActions
 from fgdqn.problems.problem import Problem
 
 
@@ -18,14 +19,24 @@ class Masks:
     table: Any  # (states, actions), where states are finite
 
     @classmethod
-    def of(cls, problem: Problem) -> Self | None:
+    def of(cls, problem: Problem) -> Self | LikelyActions | None:
         """Without a model, a table allows everything until the environment has shown otherwise."""
         if not problem.masked:
             return None
+        if problem.log and problem.shape:
+            return LikelyActions.blank(problem.shape[0], problem.actions)
         if problem.states is None:
             return cls(problem.shape, None)
         mdp = problem.simulator
         return cls((), mdp.allowed if mdp else np.ones((problem.states, problem.actions), bool))
+
+    @property
+    def known(self) -> Any:
+        """What training may change of them, and a checkpoint holds."""
+        return self.table
+
+    def knowing(self, table: Array) -> Self:
+        return type(self)((), table)
 
     def allowed(self, observations: Array) -> Array:
         """As (batch, actions)."""

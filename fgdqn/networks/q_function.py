@@ -25,6 +25,7 @@ from fgdqn.core.schema import NetworkConfig
 from fgdqn.core.units import InputUnits, ValueUnits
 from fgdqn.networks.fast import Kernels
 from fgdqn.networks.heads import layer_name
+from fgdqn.networks.likely_actions import LikelyActions
 from fgdqn.networks.masking import Masks
 from fgdqn.networks.modules import MLP, ActionInput, Conv, Linear, Tabular
 from fgdqn.networks.own import own_module
@@ -87,7 +88,7 @@ class QFunction:
     output_scale: float
     init_center: ArrayLike
     init_spread: float
-    masks: Masks | None
+    masks: Masks | LikelyActions | None
     value_units: ValueUnits | None = None  # of Q, though not of `heads`
 
     @classmethod
@@ -132,13 +133,13 @@ class QFunction:
         """With inputs scaled as measured, in place of by their declared bounds, and Q in the problem's own units."""
         return replace(self, **(inputs._asdict() if inputs else {}), value_units=values)
 
-    def knowing(self, allowed: Array | None) -> Self:
+    def knowing(self, allowed: Any) -> Self:
         """With the masks that the environment has shown so far, where they are kept by state."""
-        return self if allowed is None else replace(self, masks=Masks((), allowed))
+        return self if allowed is None or self.masks is None else replace(self, masks=self.masks.knowing(allowed))
 
     def unmasked(self) -> Self:
-        """For bare observations, whose masks the caller applies."""
-        return replace(self, masks=None)
+        """For bare observations, whose masks the caller applies. Those that follow from an observation stay."""
+        return self if isinstance(self.masks, LikelyActions) else replace(self, masks=None)
 
     def plain(self) -> Self:
         """The same function without the kernels, as Flax alone computes it."""

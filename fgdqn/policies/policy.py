@@ -18,13 +18,14 @@ from fgdqn.config.job import Job
 from fgdqn.config.user_code import refuse_code_inside
 from fgdqn.core import runtime
 from fgdqn.core.errors import Refusal
-from fgdqn.core.greedy import greedy_among
+from fgdqn.core.greedy import greedy_among, is_allowed
 from fgdqn.core.objects import named_by, require_objects
 from fgdqn.learning.agent import Agent
 from fgdqn.metrics.returns import Evaluation
 from fgdqn.networks.q_function import QFunction
 from fgdqn.policies import observations
 from fgdqn.problems.catalog import describe, file_problem
+from fgdqn.problems.content import FILES
 from fgdqn.problems.gym import masks, spaces
 from fgdqn.problems.gym.attributes import has_floats
 from fgdqn.problems.gym.generators import OwnGenerators
@@ -124,6 +125,11 @@ class Policy:
     @cached_property
     def problem(self) -> Problem:
         """With its environment, which must still be the one that the run trained on."""
+        if self.job.problem.log:
+            raise Refusal(
+                f"{self.job.folder} learned from a log, and has no simulator to play in. "
+                "Name one, as in fgdqn evaluate DIR env=gym env.id=CartPole-v1, or env=mdp env.path=FILE."
+            )
         job = self.job if self.job.problem.dynamics or self.job.problem.host else _with_environment(self.job)
         if job.code_was_edited:  # but its first steps are as they were, so a policy may still be played
             warnings.warn(f"The code of {job.problem.name} has changed since {job.folder} began.", stacklevel=2)
@@ -147,10 +153,16 @@ class Policy:
     @property
     def state_names(self) -> tuple[str, ...] | None:
         """The names that stand for observations. Only a file's states go by name."""
-        return self.outline.mdp.state_names if self.outline.mdp and self.job.config.env.name == "mdp" else None
+        return self.outline.state_names if self.job.config.env.name in FILES else None
 
     def _greedy(self, batch: list[Any], given: Any) -> np.ndarray:
-        if given is None and batch and self._held_masks(batch) is None and self.outline.masked and self.outline.shape:
+        if (
+            given is None
+            and batch
+            and self._held_masks(batch) is None
+            and self.outline.shows_masks
+            and self.outline.shape
+        ):
             raise Refusal(
                 f"{self.outline.name} forbids some actions. Give its mask beside the observation, "
                 'as in policy(observation, info["action_mask"]).'
@@ -169,7 +181,7 @@ class Policy:
         if (given := self._held_masks(batch) if given is None else given) is not None:
             return observations.allowed_actions(self.action_space, given, len(batch)), values
         kept = self.q_function.masks
-        return np.ones(shape, bool) if kept is None or kept.table is None else np.asarray(kept.table)[encoded], values
+        return is_allowed(values) if kept is None or kept.table is None else np.asarray(kept.table)[encoded], values
 
     def _held_masks(self, batch: list[Any]) -> list[Any] | None:
         holds = self.outline.masked and isinstance(batch[0], Mapping) and masks.KEY in batch[0]
@@ -182,8 +194,8 @@ class Policy:
     @cached_property
     def _actions(self) -> list[Any]:
         """The environment's action for each index."""
-        if self.job.config.env.name == "mdp" and self.outline.mdp and self.outline.mdp.action_names:
-            return list(self.outline.mdp.action_names)
+        if self.job.config.env.name in FILES and self.outline.action_names:
+            return list(self.outline.action_names)
         return spaces.actions(self.action_space)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import EnvConfig
 from fgdqn.problems import examples
 from fgdqn.problems.forest import forest
+from fgdqn.problems.log import TransitionLog
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.problems.problem import Dynamics, Problem
 
@@ -52,6 +54,12 @@ def describe(env: EnvConfig, seed: int = 0) -> Problem:
             if env.path is None:
                 raise Refusal("env=mdp needs a file. Add env.path=FILE.")
             return file_problem(env, read_mdp(Path(env.path)))
+        case "log":
+            from fgdqn.problems.logs import read_log
+
+            if env.path is None:
+                raise Refusal("env=log needs a file. Add env.path=FILE.")
+            return log_problem(env, read_log(Path(env.path), env))
         case "gym" | "gymnax":
             return _registered(env)
     return _control(env.name)
@@ -59,6 +67,22 @@ def describe(env: EnvConfig, seed: int = 0) -> Problem:
 
 def file_problem(env: EnvConfig, mdp: FiniteMDP) -> Problem:
     return Problem.from_mdp(Path(env.path or "").name, mdp, env.time_limit)
+
+
+def log_problem(env: EnvConfig, log: TransitionLog) -> Problem:
+    """Nothing can be played in it, so it counts as having no episodes. The data decide what is allowed."""
+    inputs: Any = {} if log.states else dict(zip(("center", "scale"), log.units, strict=True))
+    return Problem(
+        name=Path(env.path or "").name,
+        actions=log.actions,
+        shape=log.state.shape[1:],
+        states=log.states,
+        deterministic=bool(env.deterministic),
+        episodic=False,
+        masked=True,
+        log=log,
+        **inputs,
+    )
 
 
 def _check_size(outcomes: int, keys: str) -> None:

@@ -19,7 +19,7 @@ _posed: WeakKeyDictionary[Problem, dict[bool, Problem | None]] = WeakKeyDictiona
 def posed(problem: Problem, criterion: object, gamma: object) -> Problem:
     """For a long-run average, a termination leads to a new start. For a total, an absorbing state is an end."""
     average = criterion == "average"
-    if not average and gamma != 1:
+    if problem.log or (not average and gamma != 1):
         return problem
     known = _posed.setdefault(problem, {})
     if average not in known:

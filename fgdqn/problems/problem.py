@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from fgdqn.problems.log import TransitionLog
 from fgdqn.problems.mdp import FiniteMDP
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class HostVector(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A problem's description. Making one imports no JAX. Exactly one of `dynamics` and `host` is set."""
+    """A problem's description. Making one imports no JAX. Exactly one of `dynamics`, `host` and `log` is set."""
 
     name: str
     actions: int
@@ -120,6 +121,20 @@ class Problem:
     preprocessed: bool = False  # as is standard for Atari, which also clips the rewards that are learned from
     gives_bytes: bool = False  # its images hold only whole numbers from 0 to 255
     stack_axis: int | None = None  # 0 or -1, where an observation is the latest few frames
+    log: TransitionLog | None = None
+
+    @property
+    def shows_masks(self) -> bool:
+        """Whether an environment gives its masks as it goes. Those of a model or a log are known beforehand."""
+        return self.masked and self.simulator is None and self.log is None
+
+    @property
+    def state_names(self) -> tuple[str, ...] | None:
+        return getattr(self.mdp or self.log, "state_names", None)
+
+    @property
+    def action_names(self) -> tuple[str, ...] | None:
+        return getattr(self.mdp or self.log, "action_names", None)
 
     @property
     def evaluation_cap(self) -> int:
@@ -134,7 +149,7 @@ class Problem:
     @property
     def stored_shape(self) -> tuple[int, ...]:
         """Of an observation in replay, where one of numbers carries its mask behind them."""
-        return (math.prod(self.shape) + self.actions,) if self.masked and self.shape else self.shape
+        return (math.prod(self.shape) + self.actions,) if self.shows_masks and self.shape else self.shape
 
     @property
     def stored_stack(self) -> int:
@@ -148,12 +163,16 @@ class Problem:
     @property
     def countable(self) -> bool:
         """Whether replay can count each pair's successors. Without a model, any state might follow any pair."""
-        small = self.states is not None and self.states**2 * self.actions <= MOST_COUNTS
-        return small or self.simulator is not None
+        if self.states is None:
+            return False
+        return self.simulator is not None or self.log is not None or self.states**2 * self.actions <= MOST_COUNTS
 
     def branching(self) -> np.ndarray:
         """For each pair of a countable problem, how many different successors replay must have room for."""
         assert self.states is not None
+        if self.log:
+            links = np.unique(self.log.pair.astype(np.int64) * self.states + self.log.next_state)
+            return np.bincount(links // self.states, minlength=self.states * self.actions).clip(1)
         if (mdp := self.simulator) is None:
             return np.full(self.states * self.actions, self.states)
         links = np.unique(mdp.pair * self.states + mdp.successor)

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from fgdqn.core.errors import Refusal
 from fgdqn.metrics.catalog import METRICS
 from fgdqn.results.curves import curves_figure
+from fgdqn.results.departures import departure_table
 from fgdqn.results.export import write_csv
 from fgdqn.results.labels import label, varying_keys
 from fgdqn.results.latex import write_latex
@@ -194,6 +195,7 @@ def _html(
             "verdict": judge(setting),
             "setting": setting,
             "policy": (policy := policy_table(setting, MOST_STATES)) and names.readable(policy),
+            "departures": departure_table(setting, MOST_STATES),
             "seeds": names.readable(_seed_table(setting, MOST_SEEDS)),
             "commands": _command_table(setting),
             "following": label(setting.config, following),

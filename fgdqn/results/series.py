@@ -19,7 +19,7 @@ JUMPY = {
     *("eval_return", "eval_capped_return", "mean_reward"),
 }
 # Drawn only on request: they repeat another curve, or belong to one.
-REDUNDANT = {BY_EPISODE, "value_low", "value_high", "logged_value"}
+REDUNDANT = {BY_EPISODE, "value_low", "value_high", "logged_value", "logged_low", "logged_high", "unsupported"}
 
 
 def curve_names(settings: Sequence[Setting]) -> list[str]:

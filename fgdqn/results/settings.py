@@ -28,6 +28,8 @@ from fgdqn.store.migration import lacks_content
 if TYPE_CHECKING:
     import pandas
 
+MOST_UNSEEN = 10  # states that a note names
+
 
 @dataclass(frozen=True, eq=False)
 class Seed:
@@ -109,6 +111,8 @@ class Setting:
             lines.append(f"{name} differs between runs, or is not known to be the same. Each version stands alone.")
         if ":" in str(self.config.get("env.id")) and any(lacks_content(j.summary.problem.content) for j in self.jobs):
             lines.append("fgdqn 0.2.0 did not record an environment's code, so an edit of it would go unnoticed here.")
+        if (log := self.seeds[0].run.log if self.seeds else None) and log.unseen_states:
+            lines.append(_unseen(log.unseen_states, self.problem.state_names))
         if self.biased:
             lines.append("Biased: on a random problem this update does not descend the true Bellman error.")
         if diverged := self.having("diverged"):
@@ -239,6 +243,15 @@ def load_results(folders: Iterable[Path | str]) -> Results:
 def _with_infinities(metric: str, stored: Any) -> np.ndarray:
     """A regret is infinite where an undiscounted policy may never finish."""
     return np.where(describe(metric).scale == "symlog" and stored >= UNBOUNDED, np.inf, stored)
+
+
+def _unseen(states: list[int], names: list[str | int] | None) -> str:
+    shown = [str(names[state] if names and state < len(names) else state) for state in states[:MOST_UNSEEN]]
+    more = f" and {len(states) - len(shown):,} more" * (len(states) > len(shown))
+    return (
+        f"The log cannot speak for the states that it enters but never acts in: {', '.join(shown)}{more}. "
+        f"They count as bad. If episodes end there, say so, as in 'env.terminal=[{shown[0]}]'."
+    )
 
 
 def _steps(seeds: list[Seed]) -> str:

@@ -121,11 +121,11 @@ def policy_table(setting: Setting, most_states: int | None = None) -> Table | No
     rows = []
     actions = setting.problem.action_names
     for state in states:
-        row: Row = {"state": _name(setting.problem.state_names, state)}
+        row: Row = {"state": name_of(setting.problem.state_names, state)}
         if wrong:
-            row["optimal"] = " or ".join(_name(actions, a) for a in sorted(set(optimal[state]) - {None}))
+            row["optimal"] = " or ".join(name_of(actions, a) for a in sorted(set(optimal[state]) - {None}))
         votes = Counter(learned[state]).most_common()
-        tally = [f"{_name(actions, a)} ({n})" if len(votes) > 1 else _name(actions, a) for a, n in votes]
+        tally = [f"{name_of(actions, a)} ({n})" if len(votes) > 1 else name_of(actions, a) for a, n in votes]
         row["learned"] = ", ".join(tally if len(tally) <= 4 else [*tally[:3], "..."])
         if any(wrong.values()):
             row["wrong"] = "" if not wrong[state] else f"{wrong[state]}/{len(seeds)}" if len(seeds) > 1 else "wrong"
@@ -152,5 +152,5 @@ def _models_differ(seeds: list[Seed]) -> bool:
     return not optimal.isdisjoint(wrong)
 
 
-def _name(names: list[str | int] | None, index: int) -> str:
+def name_of(names: list[str | int] | None, index: int) -> str:
     return str(names[index] if names and 0 <= index < len(names) else index)

@@ -133,7 +133,7 @@ def _against_log(setting: Setting) -> Verdict:
     text += f", and the behaviour that it records at {number(logged, high - low)}."
     if low > logged or high < logged:
         return Verdict(f"{text} The policy is {'better' if low > logged else 'worse'}.", poor=high < logged)
-    return Verdict(f"{text} The log cannot tell which is better.")
+    return Verdict(f"The log cannot tell the policy and the logged behaviour apart. It{text.removeprefix('The log')}")
 
 
 def _mean(values: np.ndarray) -> float:

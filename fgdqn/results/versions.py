@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from fgdqn.problems.content import Content
+from fgdqn.problems.content import FILES, Content
 from fgdqn.results.labels import VERSION, Choices, choices_of
 from fgdqn.store.load import Summary
 
@@ -40,7 +40,7 @@ def _name(config: Choices) -> tuple:
 
 def _family(config: Choices, content: Content) -> tuple:
     """Jobs whose contents are compared. A file's path counts only where nothing else is known of it."""
-    return ("mdp",) if config.get("env") == "mdp" and content.fingerprint else _name(config)
+    return (config["env"],) if config.get("env") in FILES and content.fingerprint else _name(config)
 
 
 def _by_version(contents: dict[int, Content]) -> list[list[int]]:

@@ -18,7 +18,7 @@ from fgdqn.core.errors import Refusal
 from fgdqn.core.objects import require_objects
 from fgdqn.core.schema import Config
 from fgdqn.core.validate import validate
-from fgdqn.problems.content import Content
+from fgdqn.problems.content import FILES, Content
 from fgdqn.store.load import recorded_content
 from fgdqn.store.migration import lacks_content
 from fgdqn.store.models import trained_problem
@@ -59,7 +59,7 @@ def stored_job(maker: JobMaker, root: Path, folder: Path, stored: dict[str, Any]
         given = {argument.partition("=")[0] for argument in arguments}
         arguments += [f"{key}={value}" for key in FOLLOW_STEPS if key not in given and (value := select(values, key))]
     env, content, problem = before.env, recorded_content(folder, stored), None
-    if content and env.name == "mdp":
+    if content and env.name in FILES:
         identity = env.model_dump_json(), content.model_dump_json()
         problem = maker.read_once(identity, lambda: trained_problem(folder, env, content))
     job = repeatable(maker.make(values, folder, tuple(arguments), problem))

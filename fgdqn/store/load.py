@@ -28,6 +28,25 @@ class ProblemSummary(BaseModel):
     content: Content | None = None
 
 
+class Departure(BaseModel):
+    """Where a policy leaves the logged behaviour: in a state, or in a region of vectors."""
+
+    logged_action: int
+    action: int
+    rows: int
+    samples: int  # the rows there that take the policy's action
+    state: int | None = None
+    center: dict[str, float] = {}
+
+
+class LogFindings(BaseModel):
+    rows: int
+    episodes: int
+    held_out_rows: int
+    departures: list[Departure]
+    unseen_states: list[int] = []
+
+
 class Run(BaseModel):
     """One seed's entry in a summary."""
 
@@ -38,6 +57,7 @@ class Run(BaseModel):
     notes: list[str] = []
     policy: list[int] | None = None
     optimal_policy: list[int | None] | None = None
+    log: LogFindings | None = None
 
 
 class Summary(BaseModel):

@@ -1,4 +1,4 @@
-"""The model of an MDP file, kept in the run's folder as plain arrays so that the run no longer needs the file."""
+"""An MDP file's model, or a log, kept in the run's folder as plain arrays so that the run no longer needs the file."""
 
 import os
 import warnings
@@ -13,10 +13,11 @@ import numpy as np
 from fgdqn.config.job import Job
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import EnvConfig
-from fgdqn.problems.catalog import describe, file_problem
-from fgdqn.problems.content import Content, content_of
+from fgdqn.problems.catalog import describe, file_problem, log_problem
+from fgdqn.problems.content import FILES, Content, content_of
 from fgdqn.problems.content.digests import fingerprint, text_digest
 from fgdqn.problems.files.doubts import doubts_waived
+from fgdqn.problems.log import TransitionLog
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.problems.problem import Problem
 from fgdqn.store.folder import replacing
@@ -24,16 +25,18 @@ from fgdqn.store.folder import replacing
 
 def keep_model(job: Job, folder: Path) -> None:
     """Where a folder above holds the model already, as a sweep's does, a hard link spares the disk."""
-    if job.config.env.name != "mdp" or job.content is None:
+    if job.config.env.name not in FILES or job.content is None:
         return
     path, *above = _model_paths(folder, job.content)
     for shared in above:
         with suppress(OSError):
             os.link(shared, path)
     if not path.exists():
-        arrays: dict[str, Any] = {field.name: getattr(job.problem.mdp, field.name) for field in fields(FiniteMDP)}
+        kept: Any = job.problem.mdp or job.problem.log
+        arrays: dict[str, Any] = {field.name: getattr(kept, field.name) for field in fields(kept)}
+        save = np.savez if job.problem.shape else np.savez_compressed  # vectors hardly shrink
         with replacing(path) as file:
-            np.savez_compressed(file, allow_pickle=False, **{k: v for k, v in arrays.items() if v is not None})
+            save(file, allow_pickle=False, **{k: v for k, v in arrays.items() if v is not None})
 
 
 def trained_problem(folder: Path, env: EnvConfig, content: Content) -> Problem:
@@ -52,7 +55,12 @@ def trained_problem(folder: Path, env: EnvConfig, content: Content) -> Problem:
         if _holds(problem, env, content) and content.fingerprint in (None, fingerprint(problem)):
             return problem
         fault = f"{file} has changed since the run began."
-    raise Refusal(f"{folder} keeps no readable copy of its model, and {fault} Restore the file, or start a new run.")
+    mend = "Restore the file, or start a new run."
+    raise Refusal(f"{folder} keeps no readable copy of its {_noun(env)}, and {fault} {mend}")
+
+
+def _noun(env: EnvConfig) -> str:
+    return "log" if env.name == "log" else "model"
 
 
 def _model_paths(folder: Path, content: Content) -> list[Path]:
@@ -65,7 +73,8 @@ def _read_model(path: Path, env: EnvConfig, content: Content) -> Problem | None:
     """None if it is missing or damaged. Pickles are refused."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            problem = file_problem(env, FiniteMDP(**{name: _field(archive[name]) for name in archive}))
+            kept = {name: _field(archive[name]) for name in archive}
+        problem = log_problem(env, TransitionLog(**kept)) if env.name == "log" else file_problem(env, FiniteMDP(**kept))
         return problem if fingerprint(problem) == content.fingerprint else None
     except MemoryError:
         raise
@@ -87,7 +96,7 @@ def _warn_if_edited(folder: Path, env: EnvConfig, content: Content) -> None:
         if _holds(_read_file(file, env), env, content):
             return
     warnings.warn(
-        f"{file} has changed since {folder} began. The run keeps to the model that it began on; "
+        f"{file} has changed since {folder} began. The run keeps to the {_noun(env)} that it began on; "
         "for the new one, train again.",
         stacklevel=2,
     )
@@ -99,7 +108,7 @@ def _files_named(folder: Path, env: EnvConfig) -> Iterator[Path]:
     endings = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
     places = [folder.resolve(), *folder.resolve().parents, Path.cwd()]
     files = dict.fromkeys([path, *(place / ending for place in places for ending in endings)])
-    return filter(os.path.isfile, files)
+    return filter(os.path.exists, files)
 
 
 def _read_file(file: Path, env: EnvConfig) -> Problem:

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from fgdqn.config.job import Job
+from fgdqn.core.schema import Config
 from fgdqn.learning.agent import Agent
 from fgdqn.metrics.exact import GroundTruth
+from fgdqn.metrics.logged import LogMeter
 from fgdqn.metrics.meter import ADVICE, Meter
 from fgdqn.problems.content.digests import fingerprint
 from fgdqn.problems.problem import Problem
@@ -22,10 +24,14 @@ from fgdqn.store.folder import Log, log_path
 from fgdqn.store.migration import FORMAT, stored_cap
 from fgdqn.training import wave
 from fgdqn.training.host_stepper import HostStepper
+from fgdqn.training.log_stepper import LogStepper, SolvingStepper, evidence_of
 from fgdqn.training.loop import LONGEST_CHUNK, Snapshot
 from fgdqn.training.pieces import restored, stored_arrays
 from fgdqn.training.sources import Source, make_source
 from fgdqn.training.steppers import Stepper
+
+if TYPE_CHECKING:
+    from fgdqn.theory.offline.evidence import Evidence
 
 CHUNK_SECONDS = 0.2  # short enough for Ctrl-C to feel prompt; results do not depend on it
 
@@ -40,6 +46,7 @@ class Setup:
     source: Source | None
     truth: GroundTruth | None
     fingerprint: str
+    evidence: "Evidence | None"
     chunk: int = 16
 
     @classmethod
@@ -48,7 +55,19 @@ class Setup:
         source = make_source(job.config, problem, agent) if problem.dynamics else None
         agent, source = jax.device_put((agent, source), device)
         truth = GroundTruth(problem.mdp, job.config.gamma, job.config.criterion) if problem.mdp else None
-        return cls(problem, device, agent, source, truth, fingerprint(problem))
+        return cls(problem, device, agent, source, truth, fingerprint(problem), evidence_of(job.config, problem))
+
+    def meter(self, config: Config) -> Meter:
+        if self.evidence:
+            return LogMeter(config, self.problem, self.evidence, self.agent.rule.metrics)
+        return Meter(config, self.problem, self.truth, self.agent.rule.metrics)
+
+    def stepper(self, config: Config, seed: int) -> Stepper:
+        traced_seed = jax.device_put(np.uint32(seed), self.device)
+        if self.evidence:
+            on_log = SolvingStepper if self.agent.rule.needs.finite_log else LogStepper
+            return on_log(config, self.problem, self.agent, self.evidence, traced_seed)
+        return (Stepper if self.source else HostStepper)(config, self.problem, self.agent, self.source, traced_seed)
 
 
 def log_names(problem: Problem) -> tuple[str, ...]:
@@ -60,9 +79,7 @@ class SeedRun:
         self.job, self.setup, self.seed = job, setup, seed
         self.began = time.perf_counter()
         self.path = checkpoints.checkpoint_path(job.folder, seed)
-        self.meter = Meter(job.config, setup.problem, setup.truth, setup.agent.rule.metrics)
-        kind, traced_seed = Stepper if setup.source else HostStepper, jax.device_put(np.uint32(seed), setup.device)
-        self.stepper = kind(job.config, setup.problem, setup.agent, setup.source, traced_seed)
+        self.meter, self.stepper = setup.meter(job.config), setup.stepper(job.config, seed)
         self.n = 0
         self.width: int | None = None  # of its wave
         self.notes: list[str] = []

@@ -33,7 +33,7 @@ def export(policy: Policy, path: Path) -> None:
     with runtime.full_precision():
         model = _model(policy, given)
     _take_observations(model, given.dtype)
-    if _needs_masks(policy):
+    if policy.outline.shows_masks:
         _take_masks(model, policy.outline.actions)
     for key, value in _metadata(policy).items():
         model.metadata_props.add(key=key, value=json.dumps(value, default=lambda array: array.tolist()))
@@ -67,11 +67,6 @@ def _take_observations(model: "ModelProto", dtype: np.dtype) -> None:
     entry.name, tensor.elem_type = "observation", helper.np_dtype_to_tensor_dtype(dtype)
 
 
-def _needs_masks(policy: Policy) -> bool:
-    """A model's masks are all in the table. An environment's are there only for the states that training met."""
-    return policy.outline.masked and policy.outline.simulator is None
-
-
 def _take_masks(model: "ModelProto", actions: int) -> None:
     """Adds the optional input `action_mask`. Where that is false, q is -inf."""
     from onnx import TensorProto, helper, numpy_helper
@@ -87,15 +82,16 @@ def _take_masks(model: "ModelProto", actions: int) -> None:
 
 
 def _metadata(policy: Policy) -> dict[str, Any]:
-    mdp = policy.outline.mdp
+    log = policy.outline.log
     entries = {
         "fgdqn_version": version("fgdqn"),
         "problem": policy.outline.name,
         **{key: policy.run[key] for key in ("seed", "status", "steps")},
         "observation_space": str(policy.observation_space),
         "actions": spaces.actions(policy.action_space),
-        "action_names": mdp and mdp.action_names,
-        "state_names": mdp and mdp.state_names,
+        "action_names": policy.outline.action_names,
+        "state_names": policy.outline.state_names,
+        "entry_names": log and log.entry_names,
         "wrapper_statistics": policy.statistics or None,
     }
     return {key: value for key, value in entries.items() if value is not None}
@@ -105,7 +101,7 @@ def _warn_of_surprises(policy: Policy) -> None:
     if policy.run["status"] != "finished":
         state = f"{policy.run['status']} at step {policy.run['steps']:,}"
         warnings.warn(f"Seed {policy.seed} is exported as it was left: {state}.", stacklevel=3)
-    if _needs_masks(policy):
+    if policy.outline.shows_masks:
         advice = f"Give the model its masks as the input {masks.KEY}, of booleans as (batch, actions)."
         warnings.warn(f"{policy.outline.name} forbids some actions. {advice}", stacklevel=3)
     keepers = [name.partition(".")[2] for name, kept in policy.statistics.items() if has_floats(kept)]

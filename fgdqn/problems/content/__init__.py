@@ -12,7 +12,8 @@ from fgdqn.problems.content.digests import fingerprint, model_digest, rounded, t
 from fgdqn.problems.content.traces import Trace, trace_of, traces_agree
 from fgdqn.problems.problem import Problem
 
-EDITABLE = ("mdp", "gym", "gymnax")  # the keys of every other env say all about it
+FILES = ("mdp", "log")
+EDITABLE = (*FILES, "gym", "gymnax")  # the keys of every other env say all about it
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
@@ -50,13 +51,14 @@ def content_of(problem: Problem, env: EnvConfig) -> Content | None:
     if env.name not in EDITABLE:
         return None
     if problem not in _found:
-        _found[problem] = _of_file(problem) if env.name == "mdp" else _of_environment(problem, env)
+        _found[problem] = _of_file(problem) if env.name in FILES else _of_environment(problem, env)
     return _found[problem]
 
 
 def _of_file(problem: Problem) -> Content:
     mdp = problem.mdp
-    assert mdp is not None
+    if mdp is None:  # a log
+        return Content(fingerprint=fingerprint(problem))
     by_name = model_digest(mdp, by_name=True) if mdp.state_names or mdp.action_names else None
     return Content(fingerprint=fingerprint(problem), digest=model_digest(mdp), digest_by_name=by_name)
 

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from fgdqn.problems.log import BY_ROW
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.problems.problem import Problem
 
@@ -24,6 +25,10 @@ def fingerprint(problem: Problem) -> str:
         for array in (mdp.pair, mdp.successor, mdp.probability, mdp.reward, mdp.terminated, mdp.start, mdp.features):
             digest.update(b"" if array is None else np.asarray(array, "<f4").tobytes())
         digest.update(b"" if mdp.mask is None else mdp.mask.tobytes())
+    if log := problem.log:
+        digest.update(repr((log.state_names, log.action_names)).encode())
+        for name in BY_ROW:
+            digest.update(np.ascontiguousarray(getattr(log, name), "<f8").data)
     return digest.hexdigest()
 
 

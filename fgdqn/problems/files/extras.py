@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from fgdqn.problems.files.doubts import doubt
 from fgdqn.problems.files.numbers import FLAGS, as_number, quoted
 
-ENDING = "termination"
+ENDING, TIME_LIMIT = "termination", "a time limit"
 MEANINGS = {
     ENDING: "terminated terminal terminate termination term done end ended ending final finish finished absorbing "
     "absorbed over stop exit goal sink dead continue continuing alive",
-    "a time limit": "truncated truncation timeout horizon limit",
+    TIME_LIMIT: "truncated truncation timeout horizon limit",
     "a discount": "gamma discount beta \N{GREEK SMALL LETTER GAMMA}",
     "a reward or a cost": "reward cost c r bonus penalty payoff prize fee profit utility salvage",
     "where episodes start": "start initial init isd s0 mu0 p0 d0",

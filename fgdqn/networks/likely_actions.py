@@ -1,0 +1,79 @@
+"""Where a log's states are vectors, a model of its behaviour says which actions the rows support."""
+
+from functools import partial
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import struct
+from jax import Array, lax
+
+from fgdqn.core.runtime import REPEATABLE
+from fgdqn.problems.log import TransitionLog
+
+WIDTH, STEPS, BATCH, STEP_SIZE = 32, 2000, 128, 0.02
+MOST_ROWS = 50_000  # that it is fitted to
+SUPPORTING_ROWS = 1000  # an action must be as likely, beside the likeliest, as so many rows are among all
+LEAST_RATIO, LARGEST_RATIO = 0.02, 0.5
+
+
+@struct.dataclass
+class LikelyActions:
+    """It stands in for `Masks`. The network has one hidden layer, and all of it is in `known`."""
+
+    known: dict[str, Any]
+
+    table = None
+
+    @classmethod
+    def blank(cls, entries: int, actions: int) -> Self:
+        shapes = {"w1": (entries, WIDTH), "b1": WIDTH, "w2": (WIDTH, actions), "b2": actions}
+        shapes |= {"center": entries, "scale": entries, "margin": ()}
+        return cls({name: np.ones(shape, np.float32) for name, shape in shapes.items()})
+
+    @classmethod
+    def fitted(cls, rows: TransitionLog, cautious: bool) -> Self:
+        generator = np.random.default_rng(0)
+        weights = cls.blank(rows.state.shape[1], rows.actions).known
+        for name in ("w1", "b1", "w2", "b2"):
+            weights[name] = generator.normal(0, len(weights[name]) ** -0.5, weights[name].shape).astype(np.float32)
+        ratio = np.clip(SUPPORTING_ROWS / len(rows), LEAST_RATIO, LARGEST_RATIO)
+        center, scale = rows.units
+        units = {"center": center, "scale": scale, "margin": np.float32(-np.log(ratio) if cautious else np.inf)}
+        sample = rows[np.resize(generator.permutation(len(rows)), MOST_ROWS)]
+        draws = generator.integers(MOST_ROWS, size=(STEPS, BATCH), dtype=np.int32)
+        trained = {name: weights[name] for name in weights if name not in units}
+        return cls(jax.device_get(_fit(trained, units, sample.state, sample.action, draws)) | units)
+
+    def logits(self, observations: Array) -> Array:
+        known = self.known
+        hidden = jax.nn.relu((observations - known["center"]) / known["scale"] @ known["w1"] + known["b1"])
+        return hidden @ known["w2"] + known["b2"]
+
+    def allowed(self, observations: Array) -> Array:
+        logits = self.logits(observations)
+        return logits >= logits.max(1, keepdims=True) - self.known["margin"]
+
+    def bare(self, observations: Array) -> Array:
+        return observations
+
+    def knowing(self, known: dict[str, Any]) -> Self:
+        return type(self)(known)
+
+
+@partial(jax.jit, compiler_options=REPEATABLE)
+def _fit(weights: dict[str, Any], units: dict[str, Any], states: Array, actions: Array, draws: Array) -> dict[str, Any]:
+    optimizer = optax.adam(optax.linear_schedule(STEP_SIZE, 0, STEPS))
+
+    def loss(weights: dict[str, Any], rows: Array) -> Array:
+        logits = LikelyActions(weights | units).logits(states[rows])
+        return -jnp.mean(jax.nn.log_softmax(logits) * jax.nn.one_hot(actions[rows], logits.shape[1]))
+
+    def step(carry: tuple[Any, Any], rows: Array) -> tuple[tuple[Any, Any], None]:
+        weights, moments = carry
+        change, moments = optimizer.update(jax.grad(loss)(weights, rows), moments)
+        return (optax.apply_updates(weights, change), moments), None
+
+    return lax.scan(step, (weights, optimizer.init(weights)), draws)[0][0]

@@ -1,0 +1,28 @@
+"""Sets aside the rows that judge a policy, and that play no part in choosing it."""
+
+import math
+
+import numpy as np
+
+from fgdqn.problems.log import TransitionLog
+
+SHARE = 0.2
+GROWTH = 20  # of n episodes at most GROWTH * sqrt(n) are held out, since the interval then narrows only slowly
+FEWEST_EPISODES, STRETCHES = 50, 100  # fewer episodes are cut into about so many stretches
+FEWEST_ROWS = 50  # a shorter log could judge nothing, so all of it is learned from
+
+
+def blocks(log: TransitionLog) -> np.ndarray:
+    """For each row the number of its episode or, where those are too few, of its stretch of one."""
+    if len(log.first_rows) >= FEWEST_EPISODES:
+        return log.episode
+    step = np.arange(len(log)) - np.repeat(log.first_rows, log.lengths)
+    return np.cumsum(step % math.ceil(len(log) / STRETCHES) == 0) - 1
+
+
+def held_out_rows(log: TransitionLog) -> np.ndarray:
+    """A mask. It is the same for every seed and agent, so that their estimates compare."""
+    block = blocks(log)
+    count = int(block[-1]) + 1
+    held_out = min(SHARE * count, GROWTH * math.sqrt(count)) if len(log) >= FEWEST_ROWS else 0
+    return (np.random.default_rng(0).permutation(count) < round(held_out))[block]

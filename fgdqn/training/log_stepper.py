@@ -1,0 +1,162 @@
+"""Moves a seed that learns from a log. Replay holds all training rows from the start, and a step adds none."""
+
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array, lax
+
+from fgdqn.core.greedy import FORBIDDEN, greedy_action
+from fgdqn.core.schema import Config
+from fgdqn.core.streams import Bits
+from fgdqn.core.transition import Batch, Outcome, Transition
+from fgdqn.learning.agent import Agent, AgentState
+from fgdqn.learning.scaling import Measured
+from fgdqn.metrics.returns import Episodes
+from fgdqn.networks.likely_actions import LikelyActions
+from fgdqn.networks.q_function import QFunction
+from fgdqn.problems.log import TransitionLog
+from fgdqn.problems.problem import Problem
+from fgdqn.replay.buffer import Buffer, Replay
+from fgdqn.training import loop
+from fgdqn.training.sources import Source, State, Step
+from fgdqn.training.steppers import Stepper
+
+if TYPE_CHECKING:
+    from fgdqn.theory.offline.evidence import Evidence
+
+BLOCK = 2048  # states in one call of a network, so that one compilation serves any number
+
+
+def evidence_of(config: Config, problem: Problem) -> "Evidence | None":
+    if problem.log is None:
+        return None
+    from fgdqn.theory.offline.evidence import Evidence  # other problems are spared importing SciPy
+
+    return Evidence(problem.log, config.gamma, config.env.cautious)
+
+
+@struct.dataclass
+class Recorded(Source):
+    """The rows in their order, again and again. Only a rule without a buffer learns from these."""
+
+    rows: Transition
+
+    @property
+    def random_draws(self) -> dict[str, int]:
+        return {"problem": 1}
+
+    def step(self, state: State, agent: Agent, agent_state: AgentState, n: Array, bits: Bits) -> Step:
+        return state, jax.tree.map(lambda column: column[n % len(column)], self.rows), None
+
+
+@struct.dataclass
+class FixedReplay(Replay):
+    size: int
+
+    def add(self, buffer: Buffer, transition: Transition, n: Array) -> Buffer:
+        return buffer
+
+    def sample(self, buffer: Buffer, n: Array, bits: Array) -> tuple[Batch, Array]:
+        return super().sample(buffer, jnp.int32(self.size - 1), bits)
+
+    def latest(self, n: Array, count: int) -> Array:
+        return super().latest(jnp.int32(self.size - 1), count)
+
+
+class LogStepper(Stepper):
+    def __init__(self, config: Config, problem: Problem, agent: Agent, evidence: "Evidence", seed: Array) -> None:
+        super().__init__(config, problem, agent, None, seed)
+        self.evidence = evidence
+        if problem.states:
+            self._allow(evidence.lessons.allowed)
+        else:
+            self._allow(LikelyActions.fitted(evidence.training, evidence.cautious).known)
+        self._load(evidence.lessons.rows if problem.states else evidence.training)
+
+    def measure_units(self, n: int) -> None:
+        """They were measured once, on all rows."""
+
+    def greedy_actions(self, states: np.ndarray) -> np.ndarray:
+        q, theta = self.agent.result(self.state.agent.learned)
+        return _in_blocks(lambda block: _preferred(q, theta, block)[0], states)
+
+    def usual_actions(self, states: np.ndarray) -> np.ndarray:
+        if self.problem.states:
+            return self.evidence.log.usual_actions[states]
+        q, theta = self.agent.result(self.state.agent.learned)
+        return _in_blocks(lambda block: _preferred(q, theta, block)[1], states)
+
+    def _allow(self, allowed: Any) -> None:
+        self._learn(allowed=allowed)
+        self.state = self.state._replace(source={})
+
+    def _load(self, rows: TransitionLog) -> None:
+        agent, replay, device = self.agent, self.agent.replay, self.seed.device
+        if agent.scaling.rows:
+            data = Measured(rows.state, rows.reward, rows.terminated, steps=len(rows))
+            blank = jax.device_get(self.state.agent.learned.statistics)
+            self._learn(statistics=agent.scaling.measured(blank, data, self.config.gamma))
+        if replay.sampling != "latest":
+            padded = _transitions(rows, np.resize(np.arange(len(rows)), replay.capacity))
+            buffer = _filled(replay, padded, len(rows))
+            self.state = self.state._replace(agent=self.state.agent._replace(buffer=buffer))
+            parts = {field.name: getattr(replay, field.name) for field in fields(replay)}
+            self.agent = replace(agent, replay=FixedReplay(**parts, size=jax.device_put(np.int32(len(rows)), device)))
+        streamed = np.arange(len(rows) if replay.sampling == "latest" else 1)
+        self.source = jax.device_put(Recorded(None, False, _transitions(rows, streamed)), device)  # type: ignore[arg-type]
+
+    def _learn(self, **changes: Any) -> None:
+        learned = self.state.agent.learned._replace(**jax.device_put(changes, self.seed.device))
+        self.state = self.state._replace(agent=self.state.agent._replace(learned=learned))
+
+
+class SolvingStepper(LogStepper):
+    """For policy_iteration, whose table is the exact solution from the first step on."""
+
+    def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
+        q = np.where(self.evidence.lessons.allowed, self._table, FORBIDDEN)
+        return loop.Snapshot(q, np.array([1, 0]), ("finite", "largest_reward")), []  # type: ignore[arg-type]
+
+    def greedy_actions(self, states: np.ndarray) -> np.ndarray:
+        return greedy_action(np.asarray(self.advance(0, 0)[0].q))[states]
+
+    def _load(self, rows: TransitionLog) -> None:
+        """Among the best actions it takes the most common one, which float32 must not tie with another."""
+        solution, counts = self.evidence.lessons.solution, self.evidence.training.counts
+        best = np.where(solution.optimal_actions, counts, -1).argmax(1)[:, None]
+        value = solution.v[:, None]
+        below = np.minimum(solution.q, value - np.maximum(1e-6 * np.abs(value), 1e-30))
+        q = np.where(np.arange(rows.actions) == best, value, below)
+        self._table = np.where(np.isfinite(q) & counts.any(1, keepdims=True), q, 0).astype(np.float32)
+        self._learn(theta=self._table.T.ravel())
+
+
+def _transitions(rows: TransitionLog, chosen: np.ndarray) -> Transition:
+    outcome: Any = rows.reward.astype(np.float32), rows.next_state, rows.terminated
+    stops = ~rows.goes_on & ~rows.terminated
+    whole = Transition(rows.state, rows.action, Outcome(*outcome), stops, explored=np.zeros(len(rows), bool))  # type: ignore[arg-type]
+    return jax.tree.map(lambda column: column[chosen], whole)
+
+
+@jax.jit
+def _filled(replay: Replay, rows: Transition, count: int) -> Buffer:
+    def add(n: Array, buffer: Buffer) -> Buffer:
+        return replay.add(buffer, jax.tree.map(lambda column: column[n], rows), n)
+
+    return lax.fori_loop(0, count, add, replay.init())
+
+
+@jax.jit
+def _preferred(q: QFunction, theta: Array, states: Array) -> tuple[Array, Array | None]:
+    """The greedy actions, and the behaviour's likeliest ones where a model gives them."""
+    usual = greedy_action(q.masks.logits(states)) if isinstance(q.masks, LikelyActions) else None
+    return greedy_action(q(theta, states)), usual
+
+
+def _in_blocks(function: Any, states: np.ndarray) -> np.ndarray:
+    padded = np.resize(states, (-(-len(states) // BLOCK), BLOCK, *states.shape[1:]))
+    return np.ravel([function(block) for block in padded]).astype(int)[: len(states)]
