@@ -11,6 +11,7 @@ from fgdqn.core.errors import Refusal
 from fgdqn.problems.broken import BrokenEnvironment
 
 if TYPE_CHECKING:
+    from fgdqn.config.job import Job
     from fgdqn.policies.policy import Policy
 
 MOST_EPISODES = 100_000
@@ -19,25 +20,33 @@ MOST_EPISODES = 100_000
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="fgdqn evaluate", description="Play the stored greedy policies afresh.")
     parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument(
+        "problem", nargs="*", metavar="env=...", help="for a run on a log: the simulator or the model to play in"
+    )
     parser.add_argument("--episodes", type=int, default=100, help="for each seed (default: 100)")
     parser.add_argument(
         "--eval-steps", type=int, metavar="N", help="cut episodes off here, also as eval_steps=N (default: the run's)"
     )
     parser.add_argument("--video", action="store_true", help="record an episode of each job's first seed as a GIF")
-    args = parser.parse_args([re.sub(r"^eval_steps=", "--eval-steps=", word) for word in argv])
+    args = parser.parse_intermixed_args([re.sub(r"^eval_steps=", "--eval-steps=", word) for word in argv])
     if not 1 <= args.episodes <= MOST_EPISODES:
         raise Refusal(f"--episodes {args.episodes} is not allowed. Choose from 1 to {MOST_EPISODES:,}.")
     if args.eval_steps is not None and args.eval_steps < 1:
         raise Refusal(f"eval_steps={args.eval_steps} is not allowed. Choose at least 1.")
+    for word in args.problem:
+        if not re.match(r"\+*env[.=]", word):
+            raise Refusal(f"{word} is not for evaluate. It takes one folder, and keys that begin with env.")
+    if args.problem and args.video:
+        raise Refusal("--video films a run's own environment. Leave it out, or leave out env=.")
     try:
-        _evaluate(args.folder, args.episodes, args.eval_steps, args.video)
+        _evaluate(args.folder, args.problem, args.episodes, args.eval_steps, args.video)
     except BrokenEnvironment as broken:
         print(f"fgdqn: {broken}", file=sys.stderr)
         return 1
     return 0
 
 
-def _evaluate(root: Path, episodes: int, eval_steps: int | None, video: bool) -> None:
+def _evaluate(root: Path, problem: list[str], episodes: int, eval_steps: int | None, video: bool) -> None:
     from fgdqn.cli.display import print_table, terminal
     from fgdqn.policies.loading import stored_seeds
     from fgdqn.policies.policy import Policy
@@ -45,7 +54,7 @@ def _evaluate(root: Path, episodes: int, eval_steps: int | None, video: bool) ->
     from fgdqn.results.played import Played, by_seed, by_setting
     from fgdqn.store.folder import write_json
 
-    console, played = terminal(), []
+    console, played, target = terminal(), [], _target(problem) if problem else None
     for job, stored in groupby(stored_seeds(root), key=lambda pair: pair[0]):
         policies = [Policy(job, seed) for _, seed in stored]
         if video:  # first, since it may be refused
@@ -53,9 +62,10 @@ def _evaluate(root: Path, episodes: int, eval_steps: int | None, video: bool) ->
 
             record(policies[0], film := job.folder / f"seed_{policies[0].seed}.gif", eval_steps)
             console.print(f"Video: {printable(film)}", soft_wrap=True)
-        cap = eval_steps or policies[0].eval_steps
-        runs = [_entry(policy, episodes, cap) for policy in policies]
-        write_json(job.folder / "evaluation.json", {"episodes": episodes, "eval_steps": cap, "runs": runs})
+        cap = eval_steps or (target.config.eval_steps if target else policies[0].eval_steps)
+        runs = [_entry(policy, target, episodes, cap) for policy in policies]
+        where = {"env": target.config.as_dict()["env"]} if target else {}
+        write_json(job.folder / "evaluation.json", {"episodes": episodes, "eval_steps": cap, **where, "runs": runs})
         played.append(Played(job.config.as_dict(), job.arguments, cap, runs))
 
     console.print(
@@ -67,9 +77,21 @@ def _evaluate(root: Path, episodes: int, eval_steps: int | None, video: bool) ->
         print_table(console, by_setting(played))
 
 
-def _entry(policy: "Policy", episodes: int, cap: int) -> dict[str, Any]:
+def _target(problem: list[str]) -> "Job":
+    from fgdqn.config.compose import Composer
+    from fgdqn.config.job import JobMaker
+
+    if not any(word.startswith("env=") for word in problem):
+        raise Refusal(f"{problem[0]} needs its kind of problem. Add env=gym, env=mdp or another.")
+    return Composer(problem).plan(maker=JobMaker("solving")).jobs[0]
+
+
+def _entry(policy: "Policy", target: "Job | None", episodes: int, cap: int) -> dict[str, Any]:
     """A seed in evaluation.json."""
-    played = policy.evaluate(episodes, cap)
+    from fgdqn.policies.elsewhere import Elsewhere
+
+    elsewhere = Elsewhere(policy, target) if target else None
+    played = (elsewhere or policy).evaluate(episodes, cap)
     return {key: policy.run[key] for key in ("seed", "status", "steps")} | {
         "return": played.mean_return,
         "episodes": played.episodes,
@@ -77,4 +99,5 @@ def _entry(policy: "Policy", episodes: int, cap: int) -> dict[str, Any]:
         "cap": played.cap,
         "capped_return": played.capped_return,
         "mean_reward": played.mean_reward,
+        **(elsewhere.exact_values() if elsewhere else {}),
     }

@@ -18,6 +18,7 @@ COMMANDS = {
     "reproduce": "run the published experiments and test their claims",
     "evaluate": "play the stored greedy policies",
     "export": "write a policy as an ONNX model",
+    "transitions": "save a run's transitions as a log",
     "resume": "finish an interrupted run or sweep, or extend a finished one",
     "tune": "search for better settings",
 }
@@ -37,7 +38,7 @@ def main(argv: list[str] | None = None) -> int:
     shorten_warnings()
     try:
         if command in ("-h", "--help"):
-            print(HELP.format(commands="\n".join(f"  {name:<11}{does}" for name, does in COMMANDS.items())))
+            print(HELP.format(commands="\n".join(f"  {name:<13}{does}" for name, does in COMMANDS.items())))
         elif command == "--version":
             print("fgdqn", import_module("importlib.metadata").version("fgdqn"))
         elif command in COMMANDS:

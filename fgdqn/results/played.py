@@ -11,6 +11,8 @@ from fgdqn.results.tables import Measurement, Row, Table
 Run = dict[str, Any]  # as in evaluation.json
 
 PER_STEP = "reward per step"
+EXACT = {"value": "exact value", "optimal_value": "optimal value"}  # of a log's policy on a model
+EXACT_NOTE = " The values are from the start, at the run's gamma."
 CUT_OFF = (
     "An episode that was cut off has no return. The capped return counts what it earned up to the cap, "
     "which --eval-steps sets."
@@ -35,10 +37,11 @@ def by_seed(job: Played) -> Table:
         row |= {PER_STEP: Measurement(run["mean_reward"])} if average else {"return": Measurement(run["return"])}
         if any_cut_off:
             row |= {"cut off": _tally([run]), "cap": run["cap"], "capped return": Measurement(run["capped_return"])}
-        rows.append(row)
+        rows.append(row | {title: Measurement(run[key]) for key, title in EXACT.items() if key in run})
     if average:
         return Table(rows)
-    return Table(rows, CUT_OFF if any_cut_off else f"Every episode ended within {job.eval_steps:,} steps.")
+    caption = CUT_OFF if any_cut_off else f"Every episode ended within {job.eval_steps:,} steps."
+    return Table(rows, caption + EXACT_NOTE * ("value" in job.runs[0]))
 
 
 def by_setting(jobs: Sequence[Played]) -> Table:
@@ -59,7 +62,8 @@ def by_setting(jobs: Sequence[Played]) -> Table:
             row["return"] = None if _cut_off(runs) else mean_interval([run["return"] for run in runs])
         if any_cut_off:
             row |= {"cut off": _tally(runs), "capped return": mean_interval([run["capped_return"] for run in runs])}
-        rows.append(row)
+        exact = {title: [run[key] for run in runs] for key, title in EXACT.items() if key in runs[0]}
+        rows.append(row | {title: mean_interval(values) for title, values in exact.items()})
     caption = "Means with 95% intervals. Each job's evaluation.json lists its seeds."
     return Table(rows, f"{caption} {CUT_OFF}" if any_cut_off else caption)
 

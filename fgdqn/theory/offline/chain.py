@@ -119,7 +119,7 @@ class SampledChain:
             of_starts = values[starts].var() / max(len(starts) - 1, 1)
             return factor * np.sqrt(((visits * self.errors(values, noise)) ** 2).sum() + of_starts)
 
-        return lowest[starts].mean() - margin(lowest), highest[starts].mean() + margin(highest)
+        return Bounds(lowest[starts].mean() - margin(lowest), highest[starts].mean() + margin(highest))
 
     def _endless(self) -> np.ndarray:
         """The states from which the rows show no way to an end, or to a state without rows."""

@@ -1,0 +1,109 @@
+"""Scores a policy that was learned from a log on a simulator or a model, whose states and actions go by name."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from fgdqn.config.job import Job
+from fgdqn.core.errors import Refusal, suggest
+from fgdqn.core.greedy import FORBIDDEN, greedy_among, masked
+from fgdqn.metrics.returns import Evaluation
+from fgdqn.networks.q_function import QFunction
+from fgdqn.policies.labels import labels_of
+from fgdqn.policies.policy import FRESH, Policy
+from fgdqn.problems.posing import posed
+from fgdqn.theory.solve import evaluate, solve
+from fgdqn.training.evaluation import Evaluator
+
+
+@struct.dataclass
+class _Translated:
+    """As much of a QFunction as an Evaluator reads. An action that the log does not support is a last resort."""
+
+    q: QFunction | None  # None where `table` holds it all
+    table: Any  # by the other problem's states and actions
+    action_of: Any  # for each of its actions the log's, or -1
+    allowed: Any  # by its model
+    states: int | None = struct.field(pytree_node=False)
+
+    def __call__(self, theta: Array, observations: Array) -> Array:
+        if self.q is None:
+            values = self.table[observations]
+        else:
+            own = self.q(theta, observations.reshape(len(observations), -1))
+            values = jnp.where(self.action_of >= 0, own[:, self.action_of], FORBIDDEN)
+        return masked(values, True if self.allowed is None else self.allowed[observations])  # type: ignore[arg-type]
+
+    read = __call__
+
+    def prepare(self, theta: Array) -> Array:
+        return theta
+
+    def unmasked(self) -> Self:
+        return replace(self, allowed=None)
+
+
+class Elsewhere:
+    """`target` is a job on the other problem, of which only that is used."""
+
+    def __init__(self, policy: Policy, target: Job) -> None:
+        own, problem = policy.outline, target.problem
+        if own.log is None:
+            raise Refusal(f"{policy.job.folder} did not learn from a log, and plays its own problem. Leave out env=.")
+        if problem.log:
+            raise Refusal("A log can be learned from, but not played. Name a simulator or a model.")
+        if bool(own.states) != bool(problem.states) or math.prod(own.shape) != math.prod(problem.shape):
+            raise Refusal(f"The log has {_states(own)}, but {problem.name} has {_states(problem)}. Name another env.")
+        self.policy, self.target, self.problem = policy, target, problem
+        (own_states, own_actions), (states, actions) = labels_of(policy.job), labels_of(target)
+        for action in (name for name in own_actions if name not in actions):
+            raise Refusal(f"The log's action {action!r} is none of {problem.name}. {suggest(action, actions[:100])}")
+        action_of = _places(actions, own_actions)
+        table = self._table(own_states, states, action_of) if own.states else None
+        allowed = problem.simulator.allowed if problem.simulator else None
+        self._q = _Translated(None if own.states else policy.q_function, table, action_of, allowed, problem.states)
+
+    def evaluate(self, episodes: int, cap: int) -> Evaluation:
+        dynamics = self.problem.dynamics and self.problem.dynamics()
+        played: Any = jax.device_put((dynamics, self._q, self.policy.theta))
+        return Evaluator(self.problem, *played, {}, self.policy.seed + FRESH).evaluate(episodes, cap)  # type: ignore[call-arg]
+
+    def exact_values(self) -> dict[str, float]:
+        """From the start and at the run's gamma, where there is a model."""
+        gamma = self.policy.job.config.gamma
+        if (mdp := posed(self.problem, "discounted", gamma).mdp) is None:
+            return {}
+        values, starts = evaluate(mdp, gamma, greedy_among(self._q.table, mdp.allowed)), mdp.start > 0
+        return {"value": float(mdp.start[starts] @ values[starts]), "optimal_value": solve(mdp, gamma).start_value}
+
+    def _table(self, own_states: list[str], states: list[str], action_of: np.ndarray) -> np.ndarray:
+        """In a state that the log lacks, the policy prefers the actions that are most common in it."""
+        log, name = self.policy.outline.log, self.problem.name
+        assert log
+        acted_in = np.flatnonzero(log.counts.any(1))
+        strangers = [own_states[state] for state in acted_in[_places(own_states, states)[acted_in] < 0]]
+        if len(strangers) == len(acted_in):
+            raise Refusal(f"No state of the log is one of {name}: it has {strangers[0]!r}. Give both the same names.")
+        if strangers:
+            warnings.warn(
+                f"{name} lacks {len(strangers):,} of the log's states, such as {strangers[0]!r}.", stacklevel=2
+            )
+        own = np.vstack([self.policy.q_function.table(self.policy.theta), log.counts.sum(0)])
+        return np.where(action_of >= 0, own[_places(states, own_states)][:, action_of], FORBIDDEN).astype(np.float32)
+
+
+def _places(names: list[str], among: list[str]) -> np.ndarray:
+    """-1 for a name that is not there."""
+    place = {name: index for index, name in enumerate(among)}
+    return np.array([place.get(name, -1) for name in names])
+
+
+def _states(problem: Any) -> str:
+    return "finite states" if problem.states else f"states of {math.prod(problem.shape):,} numbers"
