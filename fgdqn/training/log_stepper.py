@@ -75,7 +75,7 @@ class LogStepper(Stepper):
             self._allow(evidence.lessons.allowed)
         else:
             self._allow(LikelyActions.fitted(evidence.training, evidence.cautious).known)
-        self._load(evidence.lessons.rows if problem.states else evidence.training)
+        self._load(evidence.rows)
 
     def measure_units(self, n: int) -> None:
         """They were measured once, on all rows."""

@@ -5,6 +5,7 @@ from functools import cached_property
 from fgdqn.problems.log import TransitionLog
 from fgdqn.theory.offline.caution import Lessons, lessons_of
 from fgdqn.theory.offline.finite import FiniteEstimator
+from fgdqn.theory.offline.novelty import penalized
 from fgdqn.theory.offline.split import held_out_rows
 from fgdqn.theory.offline.vectors import VectorEstimator
 
@@ -21,6 +22,13 @@ class Evidence:
     def lessons(self) -> Lessons:
         """Of a log with finite states."""
         return lessons_of(self.training, self.log, self.gamma, self.cautious)
+
+    @cached_property
+    def rows(self) -> TransitionLog:
+        """What a rule learns from."""
+        if self.log.states:
+            return self.lessons.rows
+        return penalized(self.training, self.gamma) if self.cautious else self.training
 
     @cached_property
     def estimator(self) -> FiniteEstimator | VectorEstimator:

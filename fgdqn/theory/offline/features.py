@@ -1,0 +1,27 @@
+"""Random features of vectors, in which smooth functions are about linear (Rahimi and Recht 2007)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fgdqn.problems.log import TransitionLog
+
+BLOCK = 20_000  # rows whose features are held at once
+MOST_LINEAR = 64  # entries that are features themselves
+
+
+class RandomFeatures:
+    def __init__(self, log: TransitionLog, waves: int, seed: int = 0) -> None:
+        generator, entries = np.random.default_rng(seed), log.state.shape[1]
+        self._center, self._scale = log.units
+        self._frequencies = generator.normal(0, entries**-0.5, (entries, waves)).astype(np.float32)
+        self._phases = generator.uniform(0, 2 * np.pi, waves).astype(np.float32)
+
+    def __call__(self, states: np.ndarray) -> np.ndarray:
+        scaled = (states - self._center) / self._scale
+        waves = np.cos(scaled @ self._frequencies + self._phases)
+        return np.hstack([np.ones((len(states), 1)), scaled[:, :MOST_LINEAR], waves])
+
+
+def in_blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[first : first + BLOCK] for first in range(0, len(rows), BLOCK))
