@@ -132,7 +132,8 @@ def _show_setting(console: Console, names: Names, setting: Setting) -> None:
     keys = ["agent", *PROBLEM_NAME, "gamma" if "gamma" in setting.config else "criterion"]
     title = f"{_typed(names, setting, keys)}: {seeds:,} seed{'s' * (seeds != 1)}"
     if setting.counted:
-        title += f", {max(seed.run.steps for seed in setting.counted):,} steps"
+        steps = max(seed.run.steps for seed in setting.counted)
+        title += f", {steps:,} step{'s' * (steps != 1)}"
     console.print(f"\n{printable(title)}{' (biased)' * setting.biased}", style="bold")
 
     rows = []

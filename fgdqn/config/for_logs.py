@@ -7,7 +7,7 @@ from fgdqn.core.schema import BehaviorConfig, Config
 from fgdqn.problems.log import TransitionLog
 
 TABLE_STEPS, NETWORK_STEPS = 100_000, 10_000
-PATH = 3
+PATH = 2
 SHOWN_STATES = 3
 
 

@@ -23,7 +23,7 @@ LEAST_RATIO, LARGEST_RATIO = 0.02, 0.5
 class LikelyActions:
     """It stands in for `Masks`. The network has one hidden layer, and all of it is in `known`."""
 
-    known: dict[str, Any]
+    known: Any  # the weights, by name
 
     table = None
 

@@ -218,7 +218,7 @@ class QFunction:
         return q if self.masks is None else masked(q, self.masks.allowed(observations))
 
     def _masked_table(self, q: Array) -> Array:
-        return q if self.masks is None else masked(q, self.masks.table)
+        return q if self.masks is None else masked(q, self.masks.known)
 
     def _bare_heads(self, theta: Array, observations: Array) -> dict[str, Array]:
         return self._apply(theta, self._encode(observations if self.masks is None else self.masks.bare(observations)))

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from fgdqn.config.job import Job
@@ -47,7 +48,7 @@ def stored_transitions(job: Job, seed: int) -> TransitionLog:
     like = SeedState(jax.eval_shape(Agent.init, agent, np.zeros(2, np.uint32)), None, None, None)  # type: ignore[arg-type]
     arrays = checkpoints.read_arrays(checkpoints.checkpoint_path(job.folder, seed), named_arrays(like))
     buffer = from_arrays(arrays, like).agent.buffer
-    rows = jax.device_get(agent.replay.unpack(buffer.rows[agent.replay.latest(np.int32(steps - 1), held)]))
+    rows = jax.device_get(agent.replay.unpack(buffer.rows[agent.replay.latest(jnp.int32(steps - 1), held)]))
     (reward, next_state, terminated), entries = rows.outcome, math.prod(problem.shape)
 
     def bare(states: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend.core import jaxpr_as_fun
@@ -11,6 +12,7 @@ from onnx import ModelProto
 from onnxruntime import InferenceSession, SessionOptions
 
 from fgdqn.core.errors import Refusal
+from fgdqn.core.greedy import FORBIDDEN
 from fgdqn.policies.export.inputs import Input
 from fgdqn.policies.export.rewrites import rewritten
 from fgdqn.policies.policy import Policy
@@ -25,7 +27,8 @@ def network_model(policy: Policy, given: Input, opset: int) -> ModelProto:
     q, shape = policy.q_function.plain().unmasked(), policy.outline.shape
 
     def q_of_one(observation: Array) -> Array:
-        return q(policy.theta, given.flattened(observation).reshape(1, *shape))[0]
+        values = q(policy.theta, given.flattened(observation).reshape(1, *shape))[0]
+        return values if q.masks is None else jnp.where(values > FORBIDDEN, values, -jnp.inf)
 
     # Traced beforehand for one observation, a module may call len(x), and jax2onnx meets only JAX's primitives.
     traced = jax.make_jaxpr(q_of_one)(np.zeros(given.shape, np.float32))

@@ -28,7 +28,8 @@ class Columns:
     """Names match in any letter case and with any separators: Next State, nextState and next_state are one."""
 
     def __init__(self, header: Sequence[str], mapped: LogColumns) -> None:
-        self.header, self._mapped = list(header), mapped
+        self.header = list(header)
+        self._mapped: dict[str, str | list[str]] = {str(role): name for role, name in mapped.items()}
         self._words = list(map(_words, header))
         self.roles: dict[str, list[int]] = {}
         self._entries: dict[str, list[str]] = {}  # of the roles that are vectors
@@ -104,11 +105,11 @@ class Columns:
 
     def _paired(self, entries: list[str], next_entries: list[str]) -> bool:
         """Listed columns go by their places, and others by their names."""
-        listed = any(isinstance(self._mapped.get(role), list) for role in STATES)  # type: ignore[call-overload]
+        listed = any(isinstance(self._mapped.get(role), list) for role in STATES)
         return len(entries) == len(next_entries) if listed else set(entries) == set(next_entries)
 
     def _find(self, role: str) -> list[int]:
-        name = self._mapped.get(role, role)  # type: ignore[call-overload]
+        name = self._mapped.get(role, role)
         if isinstance(name, list):
             found = [index for each in name for index in self._named(each)]
             self._entries[role] = [self.header[index] for index in found]

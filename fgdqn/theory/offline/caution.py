@@ -31,7 +31,7 @@ def lessons_of(training: TransitionLog, log: TransitionLog, gamma: float, cautio
     """Of the whole `log`, only what the behaviour did is read, for the states that `training` lacks."""
     counts = training.counts
     supported = _supported(counts) if cautious else counts > 0
-    acted_in = counts.any(1)
+    acted_in = counts.sum(1) > 0
     rows = _ending_at_unknown(training, acted_in, gamma)[supported.ravel()[training.pair]]
     behavior = SampledChain(training, gamma).values(typical_value(training, gamma))
     # A rare pair may seem to circle for ever. So, the rarer it is, the likelier the behaviour is taken to take over.

@@ -24,7 +24,8 @@ class FiniteEstimator:
         self._logged_values = values = behavior.values(typical_value(log, gamma))
         squares, freedom = squared_deviations(log.pair, targets(log, gamma, values), log.counts.size)
         self._noise = squares.sum() / freedom.sum() if freedom.any() else np.ptp(self._bounds) ** 2 / 4
-        interval = behavior.interval(log.starts, *map(behavior.values, self._bounds), self._noise)
+        lowest, highest = map(behavior.values, self._bounds)
+        interval = behavior.interval(log.starts, lowest, highest, self._noise)
         self.logged = Estimate(values[log.starts].mean(), *interval).within(self._bounds)
 
     def estimate(self, policy: Policy) -> Estimate:

@@ -82,7 +82,7 @@ class VectorEstimator:
         successors, starts = (np.where(distance > reach, cells, cell) for cell, distance in places)
         chain = SampledChain(replace(rows, state=cell, next_state=successors, states=cells + 1), self._gamma)
         value = chain.values(typical_value(self._log, self._gamma))[starts].mean()
-        interval = chain.interval(starts, *map(chain.values, self._bounds), noise=0)
+        interval = chain.interval(starts, chain.values(self._bounds.worst), chain.values(self._bounds.best), noise=0)
         return Estimate(value, *interval, chain.visits(starts)[chain.unknown].sum())
 
     def _by_fit(self, rows: TransitionLog, seed: int) -> Estimate:
