@@ -56,6 +56,11 @@ def test_spellings(tmp_path, text):
     assert listed(read(tmp_path, text)) == EXPECTED
 
 
+def test_a_stray_spelling_is_no_new_action(tmp_path):
+    with pytest.warns(UserWarning, match="'Run.' is read as 'run'"):
+        assert listed(read(tmp_path, CLEAN.replace("worn,run", "worn,Run."))) == EXPECTED
+
+
 def test_mapped_columns_and_named_ends(tmp_path):
     text = without(CLEAN, 5).replace("episode,state,action,reward,next_state", "unit,Before,do,gain,After")
     columns = {"episode": "unit", "state": "before", "action": "do", "reward": "gain", "next_state": "after"}

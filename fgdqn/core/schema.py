@@ -26,7 +26,9 @@ def _given_names(names: Any) -> Any:
 
 
 def _listed(states: Any) -> Any:
-    return states if states in (None, "last") or isinstance(states, list) else [states]
+    if states in (None, "last"):
+        return states
+    return list(map(str, states if isinstance(states, list) else [states]))
 
 
 Real = Annotated[float, Field(gt=-1e30, lt=1e30), BeforeValidator(_not_a_flag)]  # learners compute in float32
@@ -68,7 +70,7 @@ class EnvConfig(Section):
     model: str | None = None
     preprocess: bool = False
     columns: Annotated[LogColumns, BeforeValidator(_given_names)] = {}
-    terminal: Annotated[Literal["last"] | list[str | int] | None, BeforeValidator(_listed)] = None
+    terminal: Annotated[Literal["last"] | list[str] | None, BeforeValidator(_listed)] = None
     cautious: bool = True
 
     @property

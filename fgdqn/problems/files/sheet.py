@@ -104,7 +104,8 @@ def read_flag(place: str, text: str) -> bool:
 class Decimals:
     """Reads decimal points and decimal commas. A reward such as 1,234 needs other numbers to show which it has."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_forbid: bool = True) -> None:
+        self._forbidding = FORBIDDING if may_forbid else {}
         self.certain: set[str] = set()
         self.doubtful: dict[str, tuple[int, str, str]] = {}
 
@@ -116,7 +117,7 @@ class Decimals:
                 self.doubtful.setdefault(separator, (line, column, text))
                 return number(text.replace(",", "."))
             plain = text.replace(separator, "")
-        forbidding = FORBIDDING.get(column)
+        forbidding = self._forbidding.get(column)
         try:
             value = number(plain.replace(",", "."), forbidding)
         except ValueError:

@@ -13,6 +13,7 @@ from fgdqn.problems.files.numbers import LARGEST, as_number, as_reward, quoted
 from fgdqn.problems.files.sheet import read_flag
 from fgdqn.problems.files.table import MOST_PAIRS
 from fgdqn.problems.log import TransitionLog, same_states
+from fgdqn.problems.logs.spellings import respelled
 from fgdqn.problems.logs.table import Labels, Table
 
 NOTHING = ("", "nan", "NaN", "NA", "N/A", "NULL", "null", "#N/A")  # what programs write for a label that is absent
@@ -27,7 +28,7 @@ class _States(NamedTuple):
     names: list[str] | None
 
 
-def as_log(table: Table, terminal: str | Sequence[str | int] | None) -> TransitionLog:
+def as_log(table: Table, terminal: str | Sequence[str] | None) -> TransitionLog:
     """`terminal` is env.terminal."""
     states, terminated = _states(table), _flags(table, "terminated")
     truncated, idle = _flags(table, "truncated"), table.action.among([""])
@@ -51,7 +52,7 @@ def as_log(table: Table, terminal: str | Sequence[str | int] | None) -> Transiti
         terminated |= (is_last | (idle & ~truncated)[following]) & ~truncated
     elif terminal:
         terminated |= has_next & np.isin(next_state, _indices(terminal, states.names))
-    if table.next_state is not None:
+    if states.has_next.any():
         unexplained = ~idle & ~states.has_next & ~terminated & ~is_last
         table.refuse_first(unexplained, "next_state is empty, but the episode goes on. Fill it in.")
     _warn_of_endings(table, lost=~idle & ~has_next & ~terminated, terminates=bool(terminated.any()))
@@ -106,7 +107,7 @@ def _actions(table: Table) -> tuple[np.ndarray, list[str]]:
 
 def _numbered(columns: list[Labels], absent: set[str]) -> tuple[list[np.ndarray], list[str]]:
     """Each column as indices into the names that they share. An absent label becomes 0."""
-    texts = [text for column in columns for text in column.texts]
+    texts = [text for column in respelled(columns) for text in column.texts]
     present = np.array([text not in absent for text in texts])
     names, places = in_natural_order(compress(texts, present))
     indices = np.zeros(len(texts), np.int32)
@@ -144,13 +145,13 @@ def _episodes(table: Table, states: _States, ends: np.ndarray) -> tuple[np.ndarr
     return order, is_last
 
 
-def _indices(terminal: Sequence[str | int], names: list[str] | None) -> list[int]:
+def _indices(terminal: Sequence[str], names: list[str] | None) -> list[int]:
     if names is None:
         raise Refusal("its states are vectors, which env.terminal cannot name. Use env.terminal=last, or a column.")
-    for name in map(str, terminal):
+    for name in terminal:
         if name not in names:
             raise Refusal(f"env.terminal names {quoted(name)}, which is no state. {suggest(name, names[:100])}")
-    return [names.index(str(name)) for name in terminal]
+    return [names.index(name) for name in terminal]
 
 
 def _warn_of_endings(table: Table, lost: np.ndarray, terminates: bool) -> None:

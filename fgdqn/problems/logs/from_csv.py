@@ -31,7 +31,7 @@ class _LogSheet(Sheet):
     def __init__(self, file: TextIO, mapped: LogColumns) -> None:
         self._mapped = mapped
         super().__init__(file)
-        self._columns, self._decimals = Columns(self._header, mapped), Decimals()
+        self._columns, self._decimals = Columns(self._header, mapped), Decimals(may_forbid=False)
         self._columns.check()
 
     def table(self) -> Table:

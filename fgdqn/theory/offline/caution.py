@@ -16,7 +16,7 @@ from fgdqn.theory.solve import solve
 
 FEWEST_ROWS, ENOUGH_ROWS = 2, 20  # that a rare action needs: a third of the root of the most common action's rows
 STANDARD_ERRORS = (1.5, 2.0)  # of the penalty. Between these, what the luckiest of a state's actions is lucky by
-PAIR_PRIOR, STATE_PRIOR = 30, 5  # rows' worth of its state's variance in a pair's, and of the log's in a state's
+PAIR_PRIOR, STATE_PRIOR = 10, 5  # rows' worth of its state's variance in a pair's, and of the log's in a state's
 PASSES = 2  # the penalty follows from the values, and they from it
 NEGLIGIBLE = 1e-6  # rows
 

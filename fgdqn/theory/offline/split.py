@@ -7,7 +7,7 @@ import numpy as np
 from fgdqn.problems.log import TransitionLog
 
 SHARE = 0.2
-GROWTH = 20  # of n episodes at most GROWTH * sqrt(n) are held out, since the interval then narrows only slowly
+GROWTH = 15  # of n episodes at most GROWTH * sqrt(n) are held out, since the interval then narrows only slowly
 FEWEST_EPISODES, STRETCHES = 50, 100  # fewer episodes are cut into about so many stretches
 FEWEST_ROWS = 50  # a shorter log could judge nothing, so all of it is learned from
 
