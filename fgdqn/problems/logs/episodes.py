@@ -38,10 +38,8 @@ def as_log(table: Table, terminal: str | Sequence[str] | None) -> TransitionLog:
     following = np.empty_like(order)  # the row after each
     following[order] = np.roll(order, -1)
     # A last row without an action only says where the episode ended.
-    table.refuse_first(idle & (~is_last | states.has_next), "action is empty. Fill it in, or remove the row.")
-    if table.episode is None:
-        closing = idle & np.isfinite(table.reward) & ~terminated & ~truncated
-        table.refuse_first(closing, "action is empty. Fill it in, or remove the row.")
+    closing = is_last & ~states.has_next & ~(abs(table.reward) > 0)
+    table.refuse_first(idle & ~closing, "action is empty. Fill it in, or remove the row.")
     table.refuse_first(~idle & ~(abs(table.reward) <= LARGEST), f"{table.payoff} is empty or not finite. Correct it.")
     terminated = terminated | (~is_last & (idle & terminated)[following])
 
