@@ -11,7 +11,7 @@ import fgdqn
 from fgdqn.cli.main import main
 from fgdqn.config.compose import CONF, Composer
 
-NEED_MORE = {"mdp", "gym", "gymnax"}  # a path or an id
+NEED_MORE = {"mdp", "gym", "gymnax", "log", "policy_iteration", "fixed_data"}  # a path or an id
 
 
 def choices(group):

@@ -11,6 +11,7 @@ from simulated_logs import random_case
 
 import fgdqn
 from fgdqn.cli.main import main
+from fgdqn.config.compose import Composer
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.log import TransitionLog
 from fgdqn.theory.offline.evidence import Evidence
@@ -161,6 +162,12 @@ def test_a_runs_transitions_are_its_episodes(tmp_path):
     log = pandas.read_csv(tmp_path / "log.csv")
     assert len(log) == 300 and set(log.state) == {"home", "school"}
     assert log.groupby("episode").reward.sum().tolist()[: len(episodes)] == episodes["return"].tolist()
+
+
+def test_the_experiment_gives_three_rules_the_same_rows(tmp_path):
+    jobs = Composer(["experiment=fixed_data", write(tmp_path / "log.csv", EPISODES)[1]]).plan().jobs
+    assert [job.config.agent.name for job in jobs] == ["fg", "residual", "dqn"]
+    assert len({job.problem for job in jobs}) == 1 and not jobs[0].config.env.cautious
 
 
 @pytest.mark.parametrize(
