@@ -28,7 +28,7 @@ def fingerprint(problem: Problem) -> str:
     if log := problem.log:
         digest.update(repr((log.state_names, log.action_names)).encode())
         for name in BY_ROW:
-            digest.update(np.ascontiguousarray(getattr(log, name), "<f8").data)
+            digest.update(np.ascontiguousarray(getattr(log, name)).data)
     return digest.hexdigest()
 
 

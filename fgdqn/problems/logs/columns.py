@@ -90,7 +90,7 @@ class Columns:
             warnings.warn(f"Ignored in the log: {', '.join(ignored)}.{hint}", stacklevel=2)
 
     def table(self, cells: dict[int, Any], places: np.ndarray, unit: str) -> Table:
-        """From the numbers or the labels of each column that has a role."""
+        """From the numbers or the labels of each column that has a role. Vectors take theirs out, to save memory."""
         entries = self._entries.get("state")
         by_role: dict[str, Labels | np.ndarray] = {}
         for role, found in self.roles.items():
@@ -99,7 +99,7 @@ class Columns:
                 continue
             if entries and set(own := self._entries[role]) == set(entries):
                 found = [found[own.index(name)] for name in entries]
-            by_role[role] = np.column_stack([cells[index] for index in found])
+            by_role[role] = np.stack([cells.pop(index) for index in found], axis=1, dtype=np.float32)
         names = tuple(entries) if entries else None
         return Table(places, unit, **by_role, entry_names=names, payoff=self.payoff)  # type: ignore[arg-type]
 

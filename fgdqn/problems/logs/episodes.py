@@ -93,7 +93,7 @@ def _states(table: Table) -> _States:
         fault = f"the entry {quoted(name)} of {{}} is empty or not finite. Correct it, or remove the row."
         table.refuse_first(~np.isfinite(state[:, entry]), fault.replace("{}", "state"))
         table.refuse_first(has_next & ~np.isfinite(successor[:, entry]), fault.replace("{}", "next_state"))
-    return _States(state.astype(np.float32), successor.astype(np.float32), has_next, None)
+    return _States(np.asarray(state, np.float32), np.asarray(successor, np.float32), has_next, None)
 
 
 def _actions(table: Table) -> tuple[np.ndarray, list[str]]:

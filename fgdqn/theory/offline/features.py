@@ -6,7 +6,7 @@ import numpy as np
 
 from fgdqn.problems.log import TransitionLog
 
-BLOCK = 20_000  # rows whose features are held at once
+BLOCK = 4096  # rows whose features are held at once
 MOST_LINEAR = 64  # entries that are features themselves
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fgdqn.problems.log import TransitionLog
 from fgdqn.theory.offline.chain import Estimate, Policy, SampledChain, quantile, typical_value, value_bounds
-from fgdqn.theory.offline.features import RandomFeatures
+from fgdqn.theory.offline.features import RandomFeatures, in_blocks
 
 MOST_ROWS, MOST_STARTS = 30_000, 10_000  # that an estimate reads
 FEWEST_ROWS = 20
@@ -69,11 +69,11 @@ class VectorEstimator:
         """Each state goes to the nearest of some rows. One that is far from all of them is unknown."""
         center, scale = self._log.units
         centers = (rows.state[_some(len(rows), cells)] - center) / scale
+        squares = (centers**2).sum(1)
 
         def nearest(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             scaled = (states - center) / scale
-            squares = (centers**2).sum(1) - 2 * scaled @ centers.T
-            cell = squares.argmin(1)
+            cell = np.concatenate([(squares - 2 * part @ centers.T).argmin(1) for part in in_blocks(scaled)])
             return cell, np.linalg.norm(scaled - centers[cell], axis=1)
 
         cell, distance = nearest(rows.state)
