@@ -157,11 +157,13 @@ def test_vectors_depart_only_where_both_actions_were_tried(tmp_path):
 def test_a_runs_transitions_are_its_episodes(tmp_path):
     (tmp_path / "model.csv").write_text(MODEL)
     words = "env=mdp", f"env.path={tmp_path / 'model.csv'}", "agent=dqn", "behavior=fixed", "steps=300"
-    episodes = fgdqn.train(*words, "replay.capacity=300", folder=tmp_path / "run").episodes()
+    episodes = fgdqn.train(*words, "replay.capacity=300", "envs=3", folder=tmp_path / "run").episodes()
     assert main(["transitions", str(tmp_path / "run"), "--out", str(tmp_path / "log.csv")]) == 0
     log = pandas.read_csv(tmp_path / "log.csv")
     assert len(log) == 300 and set(log.state) == {"home", "school"}
-    assert log.groupby("episode").reward.sum().tolist()[: len(episodes)] == episodes["return"].tolist()
+    ended = log.groupby("episode").agg({"reward": "sum", "terminated": "any"}).query("terminated")
+    assert sorted(ended.reward) == sorted(episodes["return"])
+    assert (log.state.shift(-1) == log.next_state)[~log.terminated & ~log.truncated].all()
 
 
 def test_the_experiment_gives_three_rules_the_same_rows(tmp_path):
@@ -176,6 +178,8 @@ def test_the_experiment_gives_three_rules_the_same_rows(tmp_path):
         ("train agent=double_sampling", "cannot repeat a step"),
         ("train behavior=round_robin", "needs a simulator"),
         ("train agent=dqn behavior.epsilon=0.5", "no simulator"),
+        ("train agent=pqn", "need a simulator"),
+        ("train envs=2", "needs a simulator"),
         ("train criterion=average", "gamma near 1"),
         ("train gamma=1", "env.terminal=[b]"),
         ("train agent=dqn batch_size=1 replay.capacity=1", "cannot hold"),

@@ -14,7 +14,7 @@ SHOWN_STATES = 3
 def settled_values(values: dict[str, Any], log: TransitionLog, kind: str) -> dict[str, Any]:
     """What `auto` becomes, by dotted key. Every step is an update, on rows that are all there from the start."""
     found: dict[str, Any] = {"steps": TABLE_STEPS if kind == "table" else NETWORK_STEPS}
-    found |= {"warmup": 0, "update_every": 1, "replay.recent": 0.0, "replay.cut": False}
+    found |= {"envs": 1, "warmup": 0, "update_every": 1, "replay.recent": 0.0, "replay.cut": False}
     buffered = values["replay"].get("sampling") in ("uniform", "prioritized")
     # Short paths of the behaviour keep a network's values from running away where no row corrects them.
     found["replay.n_step"] = PATH if buffered and not log.states else 1
@@ -31,6 +31,10 @@ def misfits(config: Config, log: TransitionLog) -> Iterator[str]:
     replay = config.replay
     if config.behavior.name != "epsilon_greedy":
         yield f"behavior={config.behavior.name} needs a simulator, and a log's actions are given. Leave it out."
+    if config.envs > 1:
+        yield f"envs={config.envs} needs a simulator to copy, and a log has none. Leave it out."
+    if replay.frames:
+        yield "replay.frames needs images, and a log's states are flat. Leave it out."
     if config.criterion == "average":
         yield "criterion=average needs a simulator or a model. For a log, use a gamma near 1, such as gamma=0.999."
     if config.gamma == 1 and not log.terminated.any():

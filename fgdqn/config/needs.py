@@ -78,6 +78,8 @@ def _misfits(needs: Needs, config: Config, problem: Problem) -> Iterator[str]:
         yield f"{agent} cannot follow replay.mean={replay.mean}. Use replay.mean={' or '.join(needs.means)}."
     if needs.finite_log and not (problem.log and config.network.name == "table" and replay.sampling == "latest"):
         yield f"{agent} needs env=log with finite states, network=table and no other replay. Choose another agent."
+    if needs.rollouts and problem.log:
+        yield f"{agent} learns from rollouts of its own, which need a simulator. Choose another agent."
     if needs.second_successor and problem.dynamics is None:
         yield f"{agent} needs a second successor, but {problem.name} cannot repeat a step. Choose another agent."
     if needs.second_successor and replay.n_step > 1:

@@ -35,10 +35,13 @@ def save_transitions(job: Job, seed: int, path: Path) -> TransitionLog:
 
 
 def stored_transitions(job: Job, seed: int) -> TransitionLog:
-    problem, steps = job.problem_for(seed), checkpoints.read_record(job, seed)["run"]["steps"]
+    problem, envs = job.problem_for(seed), job.config.envs
     if problem.log:
         raise Refusal(f"{job.folder} learned from a log, and has no transitions of its own. Use {job.config.env.path}.")
+    if job.config.replay.frames:
+        raise Refusal(f"{job.folder} stores images as frames, which are no rows. Train with replay.frames=false.")
     agent = Agent.of(job.config, problem)
+    steps = agent.copies.played(checkpoints.read_record(job, seed)["run"]["steps"])
     if (held := min(steps, agent.replay.capacity)) < steps:
         mend = f"To keep all, train with replay.capacity={steps}"
         if job.config.replay.capacity is None:
@@ -47,15 +50,18 @@ def stored_transitions(job: Job, seed: int) -> TransitionLog:
 
     like = SeedState(jax.eval_shape(Agent.init, agent, np.zeros(2, np.uint32)), None, None, None)  # type: ignore[arg-type]
     arrays = checkpoints.read_arrays(checkpoints.checkpoint_path(job.folder, seed), named_arrays(like))
-    buffer = from_arrays(arrays, like).agent.buffer
-    rows = jax.device_get(agent.replay.unpack(buffer.rows[agent.replay.latest(jnp.int32(steps - 1), held)]))
+    buffer = jax.device_put(from_arrays(arrays, like).agent.buffer)
+    copy = np.arange(steps - held, steps) % envs
+    by_copy = np.argsort(copy, kind="stable")
+    rows = jax.device_get(agent.replay.read(buffer, agent.replay.latest(jnp.int32(steps - 1), held)[by_copy]))
     (reward, next_state, terminated), entries = rows.outcome, math.prod(problem.shape)
 
     def bare(states: np.ndarray) -> np.ndarray:
         """Flat, and without any mask behind its numbers."""
         return states.reshape(held, -1)[:, :entries] if problem.shape else states
 
-    ended, (states, actions) = terminated | rows.truncated, labels_of(job)
+    ended = terminated | rows.truncated | (np.diff(copy[by_copy], append=-1) != 0)
+    states, actions = labels_of(job)
     return TransitionLog(
         state=bare(rows.observation),
         action=rows.action,
