@@ -11,8 +11,11 @@ from fgdqn.core.errors import Refusal
 from fgdqn.core.transition import Batch
 from fgdqn.execution.processes import PROCESS_BYTES
 from fgdqn.learning.agent import Agent, AgentState
+from fgdqn.problems.log import BY_ROW
+from fgdqn.problems.problem import Problem
 
 OUTCOME_BYTES = 150  # for each entry of a model: as sent, as kept, as solved and as simulated
+LOG_COPIES = 6  # as sent, as split, as made cautious, and while an estimate is worked out
 MOST_ENTRIES = 2**31 - 1  # of one array, since indices are int32
 
 
@@ -64,7 +67,13 @@ def of_process(jobs: list[Job]) -> int:
 
 
 def of_model(jobs: list[Job]) -> int:
-    return OUTCOME_BYTES * max((len(job.problem.mdp.pair) for job in jobs if job.problem.mdp), default=0)
+    return max((_model_bytes(job.problem) for job in jobs), default=0)
+
+
+def _model_bytes(problem: Problem) -> int:
+    if log := problem.log:
+        return LOG_COPIES * sum(getattr(log, name).nbytes for name in BY_ROW)
+    return OUTCOME_BYTES * len(problem.mdp.pair) if problem.mdp else 0
 
 
 def seeds_at_once(jobs: list[Job], free: float, overhead: int = 0) -> int:

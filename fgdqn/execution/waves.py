@@ -35,8 +35,8 @@ class Planned(NamedTuple):
 
 
 def serves(device: Any, job: Job) -> bool:
-    """On a CPU a batch would leave the cache and the other cores. An environment in Python takes its steps alone."""
-    return device.platform != "cpu" and job.problem.host is None
+    """On a CPU a batch would leave the cache and the other cores. An environment in Python, or a log, goes alone."""
+    return device.platform != "cpu" and job.problem.dynamics is not None
 
 
 def planned(opened: list[OpenJob], devices: list[Any]) -> Iterator[Planned]:
