@@ -63,6 +63,8 @@ class Elsewhere:
             raise Refusal(f"The log has {_states(own)}, but {problem.name} has {_states(problem)}. Name another env.")
         self.policy, self.target, self.problem = policy, target, problem
         (own_states, own_actions), (states, actions) = labels_of(policy.job), labels_of(target)
+        states = _fitting(own_states, states, problem.state_names)
+        actions = _fitting(own_actions, actions, problem.action_names)
         for action in (name for name in own_actions if name not in actions):
             raise Refusal(f"The log's action {action!r} is none of {problem.name}. {suggest(action, actions[:100])}")
         action_of = _places(actions, own_actions)
@@ -97,6 +99,11 @@ class Elsewhere:
             )
         own = np.vstack([self.policy.q_function.table(self.policy.theta), log.counts.sum(0)])
         return np.where(action_of >= 0, own[_places(states, own_states)][:, action_of], FORBIDDEN).astype(np.float32)
+
+
+def _fitting(own: list[str], numbers: list[str], names: tuple[str, ...] | None) -> list[str]:
+    """A built-in model goes by numbers, but a log may also use the names that it has."""
+    return list(names) if names and set(own).isdisjoint(numbers) else numbers
 
 
 def _places(names: list[str], among: list[str]) -> np.ndarray:
