@@ -19,14 +19,17 @@ if TYPE_CHECKING:
         solve,
         train,
     )
+    from fgdqn.api.diagnosing import Diagnosis, diagnose
 
 __all__ = [
     "Config",
+    "Diagnosis",
     "Refusal",
     "Results",
     "Solution",
     "analyze",
     "configure",
+    "diagnose",
     "export",
     "load",
     "load_policy",
@@ -41,7 +44,8 @@ def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that the command starts quickly."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module("fgdqn.api"), name)
+    module = "fgdqn.api.diagnosing" if name in ("Diagnosis", "diagnose") else "fgdqn.api"
+    return getattr(import_module(module), name)
 
 
 def __dir__() -> list[str]:

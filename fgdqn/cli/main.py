@@ -12,6 +12,7 @@ from fgdqn.core.errors import Refusal, shorten_warnings, suggest
 
 COMMANDS = {
     "train": "train one job, or a sweep with -m",
+    "diagnose": "say why a run fell short, and try a mend",
     "solve": "solve a finite problem exactly",
     "analyze": "find where a linear learner can end up",
     "report": "compare all runs below some folders",

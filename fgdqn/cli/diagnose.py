@@ -1,0 +1,75 @@
+"""`fgdqn diagnose`."""
+
+import argparse
+import shlex
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fgdqn.core.errors import Refusal
+from fgdqn.execution import processes
+from fgdqn.execution.signals import exit_on_signals, handling
+
+if TYPE_CHECKING:
+    from fgdqn.diagnosis.causes import Diagnosis
+
+PYTHON_START = 0.3  # seconds before this module runs
+
+
+def main(argv: list[str]) -> int:
+    began = time.monotonic() - PYTHON_START
+    parser = argparse.ArgumentParser(
+        prog="fgdqn diagnose", description="Say why each job fell short, and try a mend on fresh seeds."
+    )
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a run or a sweep")
+    parser.add_argument(
+        "--seconds", type=float, metavar="N", help="the time to take at most (default: ten times the run's, or 30)"
+    )
+    args = parser.parse_args(argv)
+    with exit_on_signals(lambda: ""):
+        processes.start(seeds=2)  # it imports JAX while this process does
+        from fgdqn.diagnosis.folder import diagnose_folders
+        from fgdqn.results.labels import printable
+
+    def tell(message: str) -> None:
+        print(printable(message), file=sys.stderr)
+
+    status = 0
+    with handling(signal.default_int_handler, signal.SIGTERM):  # so that the trials' scratch folder is removed
+        for found in diagnose_folders([args.folder], args.seconds, tell, began):
+            if isinstance(found, Refusal):
+                tell(f"Left out: {found}")
+                status = 1
+            else:
+                _show(found)
+    return status
+
+
+def _show(diagnosis: "Diagnosis") -> None:
+    from fgdqn.cli.display import print_table, terminal
+    from fgdqn.diagnosis.folder import FILE, PICTURE
+    from fgdqn.diagnosis.wording import METRICS, STAGES, loss_text
+    from fgdqn.results.labels import printable
+    from fgdqn.results.tables import Table, number
+
+    console, evidence = terminal(), diagnosis.evidence
+    headline, *paragraphs = diagnosis.explanation
+    console.print(f"\n{printable(diagnosis.folder)}", soft_wrap=True)
+    console.print(f"Cause: {diagnosis.cause}. {headline}", style="bold")
+    for paragraph in paragraphs:
+        console.print(f"\n{printable(paragraph)}")
+    if losses := evidence.get("losses"):
+        print_table(console, Table([{"policy": STAGES[stage], "loses": loss_text(losses, stage)} for stage in losses]))
+    if diagnosis.mend and diagnosis.metric and diagnosis.before is not None and diagnosis.after is not None:
+        before, after = (
+            number(each, diagnosis.after - diagnosis.before) for each in (diagnosis.before, diagnosis.after)
+        )
+        console.print(f"\nMend: {printable(shlex.join(diagnosis.mend))}", style="bold", soft_wrap=True)
+        console.print(
+            f"On {len(diagnosis.fresh_seeds)} fresh seeds, the {METRICS[diagnosis.metric]} went from {before} to {after}."
+        )
+        console.print(f"  {printable(diagnosis.command)}", soft_wrap=True)
+    console.print(f"\nDiagnosis: {printable(diagnosis.folder / FILE)}", soft_wrap=True)
+    console.print(f"Picture: {printable(diagnosis.folder / PICTURE)}", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Why a run fell short, and what mends it. docs/diagnose.md explains the method."""

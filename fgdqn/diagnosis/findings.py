@@ -1,0 +1,23 @@
+"""What the examination of a job finds, before any mend is tried."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis.causes import Cause
+from fgdqn.diagnosis.search import Scale
+
+MOST_EXAMINED = 3  # seeds of a job
+
+
+@dataclass
+class Findings:
+    cause: Cause  # unless a trial shows another
+    evidence: dict[str, Any]
+    suspects: list[Cause] = field(default_factory=list)  # whose mends are tried, in this order
+    proven: bool = True  # else the mend that helps decides
+    scale: Scale | None = None
+    scores: dict[int, float] = field(default_factory=dict)  # of the examined seeds
+    gamma: float | None = None  # that would be long enough
+    look_again: Callable[[Job], Cause | None] | None = None  # at the run, knowing a seed that did better

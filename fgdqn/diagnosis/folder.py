@@ -1,0 +1,180 @@
+"""Diagnoses every job below a folder: first all causes, and then the mends with the time that is left."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from fgdqn.config.job import Job, JobMaker
+from fgdqn.core.errors import Refusal
+from fgdqn.diagnosis import with_model, without_model
+from fgdqn.diagnosis.budget import LEAST_SECONDS, TIMES_THE_RUN, Budget, OutOfTime
+from fgdqn.diagnosis.causes import Cause, Diagnosis
+from fgdqn.diagnosis.findings import Findings
+from fgdqn.diagnosis.lab import Lab, TrialFailed, seeds_of
+from fgdqn.diagnosis.mends import Mends
+from fgdqn.diagnosis.picture import draw
+from fgdqn.diagnosis.search import Confirmed, Search
+from fgdqn.diagnosis.variants import Variants
+from fgdqn.diagnosis.wording import explain
+from fgdqn.execution import machine
+from fgdqn.results.settings import Results, Seed
+from fgdqn.results.verdict import is_poor
+from fgdqn.store.folder import write_json
+from fgdqn.store.jobs import stored_job
+from fgdqn.store.load import StoredJob, find_jobs, load_job, read_summary
+
+FILE, PICTURE = "diagnosis.json", "diagnosis.png"
+STARTING = 1.5  # seconds of `train` that no seed records
+FINISHING, FOR_A_PICTURE = 3.5, 0.25  # seconds that are kept back: for a compilation under way, and for each job
+FOR_CAUSES = 0.7  # of the time
+LEAST_FOR_A_MEND = 12.0  # seconds, of which less would hardly confirm anything
+
+
+@dataclass(frozen=True)
+class Patient:
+    job: Job
+    stored: StoredJob
+    seconds: dict[int, float]  # that each seed took
+
+    @property
+    def seeds(self) -> list[Seed]:
+        """Those that have ended or, until one has, those that have begun."""
+        begun = [seed for seed in seeds_of(self.stored) if seed.run.steps]
+        return [seed for seed in begun if seed.run.status != "interrupted"] or begun
+
+    @property
+    def interrupted(self) -> bool:
+        return all(seed.run.status == "interrupted" for seed in self.seeds)
+
+
+def diagnose_folders(
+    roots: list[Path],
+    seconds: float | None = None,
+    tell: Callable[[str], None] = lambda message: None,
+    began: float | None = None,
+    clock: Callable[[], float] = time.monotonic,
+) -> Iterator[Diagnosis | Refusal]:
+    """Writes each job's files and yields its diagnosis, or why its folder cannot be read.
+
+    It takes about `seconds` at most, from the time `began` on the `clock`. `tell` gets the progress.
+    """
+    began = clock() if began is None else began
+    if seconds is not None and not seconds > 0:
+        raise Refusal(f"A diagnosis cannot take {seconds} seconds. Give a number above 0.")
+    patients, unread = _admit(roots)
+    yield from unread
+    seconds = _time_limit(patients) if seconds is None else seconds
+    budget = Budget(began + seconds - FINISHING - FOR_A_PICTURE * len(patients), clock)
+    place = ""
+
+    def tell_with_time(message: str) -> None:
+        tell(f"{clock() - began:3.0f} s of at most {seconds:,.0f}: {place}{message}")
+
+    with TemporaryDirectory(prefix="fgdqn-") as scratch:
+        lab, examined = Lab(Path(scratch), budget, tell_with_time), []
+        for_causes = budget.within(FOR_CAUSES * budget.left if len(patients) > 1 else budget.left)
+        for number, patient in enumerate(patients):
+            place = f"job {number + 1} of {len(patients)}, " * (len(patients) > 1)
+            lab.tell("examining the result")
+            share = max(for_causes.left / (len(patients) - number), LEAST_FOR_A_MEND / 2)
+            examined.append(_examine(patient, lab, budget.within(share)))
+        for number, (patient, findings) in enumerate(zip(patients, examined, strict=True)):
+            place = f"job {number + 1} of {len(patients)}, " * (len(patients) > 1)
+            waiting = sum(bool(each.suspects) for each in examined[number:])
+            share = max(budget.left / max(waiting, 1), LEAST_FOR_A_MEND)
+            diagnosis = _conclude(patient, findings, lab, budget.within(share))
+            write_json(diagnosis.folder / FILE, diagnosis.as_dict())
+            draw(diagnosis, patient.seeds, diagnosis.folder / PICTURE)
+            yield diagnosis
+
+
+def _admit(roots: list[Path]) -> tuple[list[Patient], list[Refusal]]:
+    maker, patients, unread = JobMaker(), [], []
+    for root, folder in ((root, folder) for root in roots for folder in find_jobs(root)):
+        try:
+            summary = read_summary(folder)
+            seconds = {run["seed"]: float(run.get("seconds", 0)) for run in summary["runs"] if run["steps"]}
+            job = stored_job(maker, root, folder, summary)
+            patients.append(Patient(job, load_job(folder, episode_bytes=1_000_000), seconds))
+        except Refusal as refusal:
+            unread.append(refusal)
+    if not patients:
+        raise unread[0] if unread else Refusal(f"{roots[0]} holds no run. Name a folder that fgdqn train wrote.")
+    return patients, unread
+
+
+def _time_limit(patients: list[Patient]) -> float:
+    seconds = [each for patient in patients for each in patient.seconds.values()]
+    took = STARTING + max([sum(seconds) / machine.cores(), *seconds])
+    return max(LEAST_SECONDS, TIMES_THE_RUN * took)
+
+
+def _examine(patient: Patient, lab: Lab, budget: Budget) -> Findings:
+    job, seeds = patient.job, patient.seeds
+    if not seeds:
+        return Findings("unknown", {"obstacle": patient.stored.summary.error or "No seed has been trained yet."})
+    try:
+        if job.problem.mdp:
+            findings = with_model.examine(job, seeds, lab, budget)
+        else:
+            findings = without_model.examine(job, seeds, is_poor(Results([patient.stored]).settings[0]), lab, budget)
+    except (Refusal, TrialFailed) as obstacle:  # such as a checkpoint that is gone
+        return Findings("unknown", {"obstacle": str(obstacle)})
+    except OutOfTime:
+        return Findings("unknown", {"out_of_time": True})
+    findings.evidence["seeds"] = len(seeds)
+    if patient.interrupted:  # a trial would show what finishing the run shows
+        findings.evidence["interrupted_at"] = max(seed.run.steps for seed in seeds)
+        return replace(findings, suspects=[], cause=findings.cause if findings.proven else "unknown")
+    return findings
+
+
+def _conclude(patient: Patient, findings: Findings, lab: Lab, budget: Budget) -> Diagnosis:
+    job, cause, tried = patient.job, findings.cause, dict[str, Any]()
+    variants = Variants(job)
+    if findings.suspects and findings.scale:
+        search = Search(variants, findings.scale, lab, budget, findings.scores, _seconds_of_a_seed(patient))
+        confirmed = search.find(Mends(variants, findings.gamma).candidates(findings.suspects, findings.proven))
+        tried = {"metric": findings.scale.metric, "trials": search.trials, "complete": search.complete}
+        if confirmed:
+            cause = _shown_by(confirmed, findings, job)
+            tried |= _recommendation(confirmed, variants)
+    if findings.evidence.get("out_of_time"):
+        tried["complete"] = False
+    diagnosis = Diagnosis(job.folder, cause, [], findings.evidence, **tried)
+    return replace(diagnosis, explanation=explain(diagnosis, job))
+
+
+def _seconds_of_a_seed(patient: Patient) -> float:
+    """Had it taken all its steps."""
+    steps = patient.job.config.steps
+    finished = [seed for seed in patient.seeds if seed.run.steps == steps]
+    return min(patient.seconds[seed.run.seed] for seed in finished or patient.seeds)
+
+
+def _shown_by(confirmed: Confirmed, findings: Findings, job: Job) -> Cause:
+    shown = confirmed.candidate.shows
+    if findings.proven:
+        cured_by_short_returns = shown == "bias" and confirmed.job.config.replay.n_step < job.config.replay.n_step
+        return "bias" if findings.cause == "optimization" and cured_by_short_returns else findings.cause
+    if findings.look_again:
+        try:
+            return findings.look_again(confirmed.job) or shown
+        except (OutOfTime, Refusal):
+            return "unknown"
+    return "optimization" if shown == "data" and job.problem.deterministic else shown  # nothing is noisy there
+
+
+def _recommendation(confirmed: Confirmed, variants: Variants) -> dict[str, Any]:
+    candidate, _, seeds, before, after = confirmed
+    pairs = zip(seeds, before.tolist(), after.tolist(), strict=True)
+    return {
+        "mend": variants.mend(candidate.change),
+        "command": variants.command(candidate.change),
+        "before": float(before.mean()),
+        "after": float(after.mean()),
+        "fresh_seeds": [{"seed": seed, "before": old, "after": new} for seed, old, new in pairs],
+    }

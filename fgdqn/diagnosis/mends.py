@@ -1,0 +1,144 @@
+"""The changes that are worth trying for each cause, the most specific first. None depends on a problem's name."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fgdqn.config.auto_agent import built_in_agent
+from fgdqn.config.overrides import literal
+from fgdqn.diagnosis.causes import Cause, Overrides
+from fgdqn.diagnosis.variants import Variants, key_of, learning_keys
+
+# The keys that can bring each cause about. A group stands for all of its keys.
+KEYS: dict[Cause, tuple[str, ...]] = {
+    "optimization": (
+        "optimizer", "scaling", "batch_size", "batch_update", "update_every", "updates", "warmup",
+        "agent.target_period", "agent.step_size", "agent.damping", "agent.iterations", "network.output_scale",
+    ),
+    "capacity": ("network",),
+    "bias": ("replay.mean", "replay.n_step", "replay.cut", "agent.bootstrap", "agent.temperature"),
+    "exploration": ("behavior",),
+    "data": ("replay.capacity",),
+    "discount": ("gamma",),
+}  # fmt: skip
+WIDE = 128
+
+
+class Candidate(NamedTuple):
+    change: Overrides
+    shows: Cause  # if it helps
+
+
+class Mends:
+    def __init__(self, variants: Variants, gamma: float | None = None) -> None:
+        """`gamma` is one that is known to be long enough."""
+        self.variants, self.config, self.gamma = variants, variants.job.config, gamma
+        self.typed = list(dict.fromkeys(map(key_of, variants.base or ())))
+
+    def candidates(self, suspects: list[Cause], proven: bool) -> Iterator[Candidate]:
+        """Each makes another job. With a `proven` cause any cure will do, and else each tests one suspect."""
+        made = []
+        for candidate in self._for_proven(suspects) if proven else self._for_testing(suspects):
+            job = self.variants.job_with(candidate.change) if candidate.change else None
+            if job and (keys := learning_keys(job.config)) not in made:
+                made.append(keys)
+                yield candidate
+
+    def _for_proven(self, suspects: list[Cause]) -> Iterator[Candidate]:
+        for cause in suspects:
+            for change in (self._undo(cause), *self._specific(cause), *self._sweeping(cause)):
+                yield Candidate(change, cause)
+        yield Candidate(self._recipe(), "unknown")
+
+    def _for_testing(self, suspects: list[Cause]) -> Iterator[Candidate]:
+        yield from (Candidate(self._undo(cause), cause) for cause in suspects)
+        for cause in suspects:
+            yield from (Candidate(change, cause) for change in self._specific(cause))
+        if "optimization" in suspects:
+            yield Candidate(self._recipe(), "unknown")
+
+    def _specific(self, cause: Cause) -> Iterator[Overrides]:
+        """Changes that act on this cause alone, as far as any can."""
+        config, problem = self.config, self.variants.job.problem
+        match cause:
+            case "exploration":
+                if problem.mdp:
+                    yield self._choose("behavior", "round_robin")
+                if config.behavior.name == "epsilon_greedy":
+                    at_random: Overrides = ("behavior.epsilon=1.0",)
+                else:
+                    at_random = (*self._choose("behavior", "epsilon_greedy"), "behavior.epsilon=1.0")
+                yield at_random
+                yield (*at_random, f"behavior.repeat={16 if config.behavior.repeat < 8 else 1}")
+            case "data":
+                yield from (self._longer(times) for times in (4, 16, 64))
+            case "capacity":
+                if config.network.hidden:
+                    wider = [max(WIDE, 2 * width) for width in (config.network.hidden * 2)[:2]]
+                    yield (f"network.hidden={literal(wider)}",)
+                elif config.network.name != "table":
+                    yield self._choose("network", "table" if problem.states else "auto")
+            case "bias":
+                if self.variants.job.rule.biased:
+                    yield ("replay.mean=conditional",) if "replay.mean" in self.typed else ("replay=conditional",)
+                if config.replay.n_step > 1 and not config.replay.cut:
+                    yield ("replay.n_step=1",)
+                if (config.agent.model_extra or {}).get("bootstrap", "max") in ("behavior", "softmax"):
+                    yield (*self._removed("agent.temperature"), "agent.bootstrap=max")
+            case "optimization":
+                yield from (self._step_size(factor) for factor in (10, 0.1))
+                yield (f"updates={4 * config.updates}",)
+            case "discount" if config.gamma < 1:
+                yield (f"gamma={self.gamma or max(0.99, round(1 - (1 - config.gamma) / 10, 6))}",)
+            case "divergence":
+                yield self._agent("fg")
+
+    def _sweeping(self, cause: Cause) -> Iterator[Overrides]:
+        """Changes that may cure this cause, and others with it."""
+        table = self._choose("network", "table")
+        match cause:
+            case "exploration":
+                yield self._longer(4)
+            case "capacity":
+                yield table
+            case "bias":
+                yield from (self._agent("auto"), self._agent("fg"), self._agent("q_learning"), table)
+            case "optimization":
+                yield from (self._agent("auto"), self._agent("q_learning"), self._longer(4), self._longer(16))
+            case "divergence":
+                yield from (self._undo("optimization"), self._step_size(0.1), self._agent("auto"))
+
+    def _undo(self, cause: Cause) -> Overrides:
+        """Puts the keys that the run set, and that can bring this cause about, back to their defaults."""
+        keys = [key for key in self.typed if key in KEYS.get(cause, ()) or key.partition(".")[0] in KEYS.get(cause, ())]
+        defaults = {key: self.variants.default(key) for key in keys}
+        return tuple(f"~{key}" if value is None else f"{key}={literal(value)}" for key, value in defaults.items())
+
+    def _recipe(self) -> Overrides:
+        """The untuned recipe on this problem."""
+        undone = [word for cause in ("optimization", "bias", "exploration") for word in self._undo(cause)]
+        undone = [word for word in undone if not key_of(word).startswith(("agent.", "network."))]
+        network = "table" if self.variants.job.problem.countable else "auto"
+        return (*undone, *self._agent("auto"), *self._choose("network", network), "recipe=true")
+
+    def _choose(self, group: str, option: str) -> Overrides:
+        """Keys that were set for the group's earlier option would be refused, or would undo the choice."""
+        return (f"{group}={option}", *self._removed(f"{group}."))
+
+    def _agent(self, name: str) -> Overrides:
+        """A key that the agent's own file sets cannot just be removed."""
+        own = {} if name == "auto" else {f"agent.{key}": value for key, value in built_in_agent(name).items()}
+        kept = [f"{key}={literal(own[key])}" for key in self.typed if key in own and key != "agent.name"]
+        return (*(word for word in self._choose("agent", name) if key_of(word) not in own), *kept)
+
+    def _removed(self, prefix: str) -> Overrides:
+        return tuple(f"~{key}" for key in self.typed if key.startswith(prefix))
+
+    def _step_size(self, factor: float) -> Overrides:
+        optimizer = self.config.optimizer
+        # A step size that is given would otherwise be taken in the problem's own units.
+        units = [f"optimizer.relative={literal(optimizer.relative)}"] * bool(optimizer.relative)
+        units += ["scaling.values=true"] * (self.config.scaling.values and self.config.network.name == "table")
+        return (f"optimizer.lr={factor * optimizer.lr:.2g}", *units)
+
+    def _longer(self, times: int) -> Overrides:
+        return (f"steps={times * self.config.steps}",)

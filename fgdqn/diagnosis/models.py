@@ -1,0 +1,84 @@
+"""Finite models to reason with: the true one, or the one that some transitions make."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fgdqn.diagnosis.stored import Experience
+from fgdqn.problems.mdp import FiniteMDP
+
+MOST_STATES = 5000  # that are told apart by their observations
+REPEATS = 5  # how often an observation must recur, on average, for counting to say anything
+GLANCE = 4 * MOST_STATES  # observations that show whether there are too many
+DOUBT = 1e-6  # of the largest reward: an untried action loses a tie with a tried one
+
+
+class Model(NamedTuple):
+    mdp: FiniteMDP
+    observations: np.ndarray  # for each state, as a network takes it
+
+
+def numbered(experiences: list[Experience], states: int | None) -> tuple[np.ndarray, list[Experience]] | None:
+    """Each state's observation, and the transitions between those states. None if observations hardly recur."""
+    if states is not None:
+        return np.arange(states, dtype=np.int32), experiences
+    if len(np.unique(_as_keys(experiences[0].observation[-GLANCE:]))) > MOST_STATES:
+        return None
+    parts = [part for each in experiences for part in (each.observation, each.next_observation)]
+    observations = np.concatenate(parts)
+    _, first, index = np.unique(_as_keys(observations), return_index=True, return_inverse=True)
+    if len(first) > min(MOST_STATES, len(observations) / 2 / REPEATS):
+        return None
+    indices = iter(np.split(index, np.cumsum([len(part) for part in parts])))
+    renamed = [each._replace(observation=next(indices), next_observation=next(indices)) for each in experiences]
+    return observations[first], renamed
+
+
+def visits(experience: Experience, shape: tuple[int, ...]) -> np.ndarray:
+    """As (states, actions)."""
+    pairs = np.ravel_multi_index((experience.observation, experience.action), shape)
+    return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def empirical(experience: Experience, allowed: np.ndarray, start: np.ndarray, must_end: bool = False) -> FiniteMDP:
+    """The model in which each outcome is as likely as it was frequent. Its rewards are means by successor."""
+    shape = (*allowed.shape, len(allowed), 2)
+    fields = experience.observation, experience.action, experience.next_observation, experience.terminated
+    keys, index, counts = np.unique(np.ravel_multi_index(fields, shape), return_inverse=True, return_counts=True)
+    state, action, successor, terminated = np.unravel_index(keys, shape)
+    reward = np.bincount(index, experience.reward) / counts
+    return _completed([state, action, successor, counts, reward, terminated > 0], allowed, start, must_end)
+
+
+def starts(experience: Experience, states: int) -> np.ndarray:
+    """How often an episode began in each state. Where none began, every visit counts."""
+    begun = experience.observation[experience.begins]
+    return np.bincount(begun if len(begun) else experience.observation, minlength=states)
+
+
+def restricted(mdp: FiniteMDP, known: np.ndarray) -> FiniteMDP:
+    """The model as far as the pairs in `known`, which is (states, actions), reveal it."""
+    kept = known.ravel()[mdp.pair]
+    outcomes = [*np.divmod(mdp.pair, mdp.actions), mdp.successor, mdp.probability, mdp.reward, mdp.terminated]
+    return _completed([column[kept] for column in outcomes], mdp.allowed, mdp.start, must_end=False)
+
+
+def _completed(outcomes: list[np.ndarray], allowed: np.ndarray, start: np.ndarray, must_end: bool) -> FiniteMDP:
+    """An allowed pair with no outcome stays put and pays the least, so that no plan relies on it.
+
+    If episodes `must_end` to have a value, it ends them instead, at the price of that reward for each state.
+    """
+    state, action, _, _, reward, _ = outcomes
+    untried = allowed.copy()
+    untried[state, action] = False
+    x, u = np.nonzero(untried)
+    least = reward.min(initial=0) - DOUBT * np.abs(reward).max(initial=0)
+    idle = np.broadcast_arrays(x, u, x, 1, least * len(allowed) if must_end else least, must_end)
+    columns = [np.concatenate(pair) for pair in zip(outcomes, idle, strict=True)]
+    return FiniteMDP.from_outcomes((len(allowed), allowed.shape[1]), *columns, start=start)
+
+
+def _as_keys(observations: np.ndarray) -> np.ndarray:
+    """Each observation's bytes as one item, which sorts far faster than a row does."""
+    rows = np.ascontiguousarray(observations.reshape(len(observations), -1))
+    return rows.view(f"V{rows[0].nbytes}").ravel()

@@ -1,0 +1,155 @@
+"""Chooses a mend on some seeds, and confirms it on fresh ones."""
+
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis.budget import Budget, OutOfTime
+from fgdqn.diagnosis.lab import COMPILING, Lab, TrialFailed, seconds_for
+from fgdqn.diagnosis.mends import Candidate
+from fgdqn.diagnosis.variants import Variants
+from fgdqn.results.settings import Seed
+
+FRESH = 1_000_000  # the first seed of the experiments, unless the run has it
+AT_ONCE, USUAL_SEEDS, MOST_SEEDS = 2, 4, 12  # of a confirmation
+HELPS, CURES = 0.55, 0.85  # shares of the gap that a mend closes
+CLEAR, LARGE = 0.1, 0.5  # without a known optimum: shares of what the better result is worth
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How the seeds of a job and of its variants are scored. Higher is better."""
+
+    metric: str
+    score: Callable[[Job, Seed], float]
+    best: Callable[[int], float] | None = None  # by seed, where it is known
+    random: float | None = None  # of random play, where the best is not known
+    episodes: int = 1  # that an evaluation must play
+
+    def progress(self, seeds: Sequence[int], before: np.ndarray, after: np.ndarray) -> float:
+        """From 0 for no gain to 1 for all that can be expected."""
+        gain = float(np.mean(after - before))
+        if self.best:
+            gap = float(np.mean([self.best(seed) for seed in seeds] - before))
+            return gain / gap if gap > 0 else 0.0
+        worth = abs(float(after.mean()))
+        if self.random is not None and after.mean() > self.random:
+            worth = min(worth or np.inf, after.mean() - self.random)
+        share = gain / max(worth, abs(gain)) if gain else 0.0
+        return float(np.interp(share, [0, CLEAR, LARGE, 1], [0, HELPS, CURES, 1]))
+
+
+class Confirmed(NamedTuple):
+    candidate: Candidate
+    job: Job  # a trained seed of the mended job
+    seeds: list[int]
+    before: np.ndarray
+    after: np.ndarray
+
+
+@dataclass
+class Search:
+    variants: Variants
+    scale: Scale
+    lab: Lab
+    budget: Budget
+    own: dict[int, float]  # the scores of the run's seeds that mends are chosen on
+    seconds: float  # that one of the run's seeds took
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    complete: bool = True
+
+    def __post_init__(self) -> None:
+        taken = self.variants.job.config.all_seeds
+        spare, *self._fresh = [seed for seed in range(FRESH, FRESH + 2 * MOST_SEEDS + len(taken)) if seed not in taken]
+        self._choosing = [*self.own, spare][: max(len(self.own), AT_ONCE)]
+
+    def find(self, candidates: Iterable[Candidate]) -> Confirmed | None:
+        """The first candidate that cures, or else the one that helps most."""
+        helping: list[tuple[float, Candidate]] = []
+        try:
+            for candidate in candidates:
+                # Time is kept back to confirm what has helped so far.
+                reserve = 2 * self._confirming(max(helping)[1]) if helping else self._confirming(candidate)
+                if self.budget.left < COMPILING + self._seconds(candidate, len(self._choosing)) + reserve:
+                    self.complete = False
+                    continue
+                progress = self._try(candidate)
+                if progress >= CURES and (confirmed := self._confirm(candidate)):
+                    return confirmed
+                if HELPS <= progress < CURES:
+                    helping.append((progress, candidate))
+            for _, candidate in sorted(helping, key=lambda each: -each[0]):
+                if confirmed := self._confirm(candidate):
+                    return confirmed
+        except OutOfTime:
+            self.complete = False
+        return None
+
+    def _try(self, candidate: Candidate) -> float:
+        self.lab.tell(f"trying {shlex.join(candidate.change)}")
+        trial: dict[str, Any] = {"change": list(candidate.change), "seeds": self._choosing}
+        try:
+            before, after, _ = self._compare(candidate, self._choosing)
+        except TrialFailed as failure:
+            self.trials.append(trial | {"error": str(failure)})
+            return 0.0
+        self.trials.append(trial | {"before": float(before.mean()), "after": float(after.mean())})
+        return self.scale.progress(self._choosing, before, after)
+
+    def _confirm(self, candidate: Candidate) -> Confirmed | None:
+        """Adds fresh seeds until the gain is clear, or clearly too small."""
+        self.lab.tell(f"confirming {shlex.join(candidate.change)} on fresh seeds")
+        found = None
+        for count in range(AT_ONCE, MOST_SEEDS + 1, AT_ONCE):
+            seeds = self._fresh[:count]
+            try:
+                self.budget.require(self._confirming(candidate))
+                before, after, job = self._compare(candidate, seeds)
+            except OutOfTime:
+                self.complete = False
+                break
+            except TrialFailed:
+                return None
+            trial = next(trial for trial in self.trials if trial["change"] == list(candidate.change))
+            trial["fresh"] = {"seeds": seeds, "before": float(before.mean()), "after": float(after.mean())}
+            progress = self.scale.progress(seeds, before, after)
+            helped = progress >= HELPS and _is_real(after - before)
+            found = Confirmed(candidate, job, seeds, before, after) if helped else None
+            if count >= USUAL_SEEDS and (helped or progress < HELPS / 2):
+                break
+        return found
+
+    def _compare(self, candidate: Candidate, seeds: list[int]) -> tuple[np.ndarray, np.ndarray, Job]:
+        plain, changed = self.variants.job, self._job(candidate)
+        new = [seed for seed in seeds if seed not in self.own]
+        wanted = [(plain, seed) for seed in new] + [(changed, seed) for seed in seeds]
+        trained = self.lab.train(wanted, self.scale.episodes)
+        scores = [self.scale.score(job, seed) for job, seed in trained]
+        before = self.own | dict(zip(new, scores, strict=False))
+        after = scores[len(new) :]
+        return np.array([before[seed] for seed in seeds]), np.array(after), trained[len(new) + np.argmax(after)][0]
+
+    def _job(self, candidate: Candidate) -> Job:
+        job = self.variants.job_with(candidate.change)
+        assert job
+        return job
+
+    def _seconds(self, candidate: Candidate, seeds: int) -> float:
+        return seconds_for(self._job(candidate), seeds, self.variants.job, self.seconds)
+
+    def _confirming(self, candidate: Candidate) -> float:
+        """Seconds for one round of a confirmation."""
+        job = self.variants.job
+        return self._seconds(candidate, AT_ONCE) + seconds_for(job, AT_ONCE, job, self.seconds)
+
+
+def _is_real(gains: np.ndarray) -> bool:
+    """By a one-sided t-test of the gains, seed by seed."""
+    count = len(gains)
+    return bool(gains.mean() > stdtrit(count - 1, CONFIDENCE) * gains.std(ddof=1) / np.sqrt(count))

@@ -1,0 +1,136 @@
+"""Splits a seed's loss in a finite model, by leaving one source of error at a time (after Fu et al., 2019)."""
+
+from typing import Any
+
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis import models
+from fgdqn.diagnosis.budget import Budget
+from fgdqn.diagnosis.causes import Cause
+from fgdqn.diagnosis.fitting import Fitter
+from fgdqn.diagnosis.models import Model
+from fgdqn.diagnosis.resting import rest
+from fgdqn.diagnosis.stored import Experience, StoredSeed
+from fgdqn.diagnosis.yardstick import Yardstick
+from fgdqn.problems.mdp import FiniteMDP
+from fgdqn.results.verdict import POOR_GAP
+from fgdqn.theory.solve import solve
+
+Losses = dict[str, float]  # of the policy that each stage gives; docs/diagnose.md names them
+
+MOST = 0.5  # of the run's loss: a source of error that costs this much by itself is a cause
+RARE_SHARE, RARE_COUNT = 0.1, 30  # a pair is neglected below both this share of an even split and this many tries
+LINEAR_STEP = 0.02  # of the largest weight, for a rule that may have far to go
+NEARLY_ONE = 0.9999  # the gamma at which data are solved where the run has no discount
+
+
+def neglected(visits: np.ndarray, mdp: FiniteMDP) -> np.ndarray:
+    """The pairs that were never, or hardly ever, tried."""
+    even = visits.sum() / len(mdp.live_pairs)
+    return mdp.allowed & (visits < np.clip(RARE_SHARE * even, 1, RARE_COUNT))
+
+
+def optimum_near(policy: np.ndarray, mdp: FiniteMDP, gamma: float) -> np.ndarray:
+    """Where the model cannot tell actions apart, it keeps the run's own, so that no tie is won by luck."""
+    return solve(mdp, min(gamma, NEARLY_ONE)).nearest_optimal(policy)
+
+
+def gamma_losses(yardstick: Yardstick, policy: np.ndarray) -> Losses:
+    losses = {"run": yardstick.loss(policy)}
+    return losses | {"gamma": yardstick.loss(yardstick.solution.policy)} if yardstick.horizon else losses
+
+
+def data_losses(yardstick: Yardstick, policy: np.ndarray, experience: Experience) -> Losses:
+    mdp, gamma = yardstick.mdp, yardstick.gamma
+    tried = mdp.allowed & ~neglected(models.visits(experience, mdp.allowed.shape), mdp)
+    return {
+        "tried": yardstick.loss(optimum_near(policy, models.restricted(mdp, tried), gamma)),
+        "data": yardstick.loss(optimum_near(policy, models.empirical(experience, mdp.allowed, mdp.start), gamma)),
+    }
+
+
+def learner_losses(
+    seed: StoredSeed, model: Model, yardstick: Yardstick, known: np.ndarray, visits: np.ndarray, budget: Budget
+) -> Losses:
+    """`known` marks the pairs that the model describes. Raises OutOfTime sooner than give a fit that is half done."""
+    fitter, own = Fitter(seed.q, model.observations, known, yardstick, budget), np.asarray(seed.theta, float)
+    linear = seed.job.config.network.name == "linear"
+
+    def loss(theta: np.ndarray) -> float:
+        return yardstick.loss(fitter.table(theta).argmax(1))
+
+    fitted = fitter.fit_values()
+    losses = {"network": loss(fitter.fit_policy(fitted, own))}
+    # A network of few weights must hold the values too, since a rule reaches its policy through them.
+    if not linear and len(fitted) < known.sum():
+        losses["values"] = loss(fitted)
+    if seed.agent.rule.needs.sequences:  # which batches do not give
+        return losses
+    if linear:  # a linear rule may have several points of rest, and the run's own is the one that counts
+        step = LINEAR_STEP * (float(np.abs(own).max()) or 1.0)
+        return losses | {"rule": loss(rest(seed, model, known, visits, own, step, budget))}
+    step = fitter.step_size(fitted, fitter.table(own).argmax(1))
+    if step and ("values" in losses or loss(fitted) < MOST * loss(own)):  # else a poor end would only repeat a poor start
+        losses["rule"] = loss(rest(seed, model, known, visits, fitted, step, budget))
+    return losses
+
+
+def cause_of(losses: Losses, poor: float) -> Cause:
+    """The first source of error that costs most of the run's loss by itself. A loss above `poor` matters."""
+    short_sight = losses.get("gamma", 0.0)
+    if short_sight >= MOST * losses["run"]:
+        return "discount"
+    costly = {stage for stage, loss in losses.items() if loss - short_sight >= MOST * (losses["run"] - short_sight)}
+    cramped = max(losses.get("network", 0.0), losses.get("values", 0.0)) - short_sight > poor
+    if "network" in costly or (cramped and costly & {"values", "rule"}):
+        return "capacity"
+    if {"tried", "data"} <= costly:
+        return "exploration"
+    if "rule" in costly:
+        return "bias"
+    return "data" if "data" in costly else "optimization"
+
+
+def costliest_mistake(yardstick: Yardstick, policy: np.ndarray, visits: np.ndarray) -> dict[str, Any] | None:
+    """The state in which the policy loses most, over all its visits."""
+    mdp, solution = yardstick.mdp, yardstick.solution
+    costs = yardstick.mistake_costs(policy)
+    state = int(costs.argmax())
+    if not costs[state] > 0:
+        return None
+    taken, best = int(policy[state]), int(solution.policy[state])
+    return {
+        "state": mdp.state_names[state] if mdp.state_names else state,
+        "taken": mdp.action_names[taken] if mdp.action_names else taken,
+        "best": mdp.action_names[best] if mdp.action_names else best,
+        "tries": int(visits[state, best]),
+    }
+
+
+def mean_losses(by_seed: list[Losses]) -> Losses:
+    stages = [stage for stage in by_seed[0] if all(stage in losses for losses in by_seed)]
+    return {stage: float(np.mean([losses[stage] for losses in by_seed])) for stage in stages}
+
+
+def coverage(visits: np.ndarray, mdp: FiniteMDP) -> dict[str, Any]:
+    live = mdp.live_pairs
+    return {
+        "transitions": int(visits.sum()),
+        "pairs": len(live),
+        "untried_pairs": int(np.count_nonzero(visits.flat[live] == 0)),
+        "neglected_pairs": int(np.count_nonzero(neglected(visits, mdp).flat[live])),
+    }
+
+
+def suspects(cause: Cause, job: Job) -> list[Cause]:
+    """Whose mends to try. The test of the rule takes single steps, and so misses a bias of longer returns."""
+    replay = job.config.replay
+    if cause == "optimization" and replay.n_step > 1 and not replay.cut:
+        return ["bias", cause]
+    return [cause]
+
+
+def long_enough(yardstick: Yardstick) -> float:
+    """The shortest gamma whose optimum is nearly the best. A longer one would be harder to learn."""
+    return min(gamma for gamma, policy in yardstick.optima.items() if yardstick.shortfall(policy) <= POOR_GAP / 2)

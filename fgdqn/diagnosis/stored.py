@@ -1,0 +1,61 @@
+"""What a seed's checkpoint holds: its learner, and the transitions that it learned from."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.learning.agent import Agent
+from fgdqn.replay.buffer import Replay
+from fgdqn.store import checkpoints
+from fgdqn.training.state import SeedState, from_arrays, named_arrays
+
+MOST_BYTES = 200_000_000  # of a buffer's newest transitions
+
+
+class Experience(NamedTuple):
+    """Transitions, along the first axis of each field."""
+
+    observation: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    next_observation: np.ndarray
+    terminated: np.ndarray
+    begins: np.ndarray  # an episode
+
+    def select(self, rows: np.ndarray) -> "Experience":
+        return Experience(*(field[rows] for field in self))
+
+
+class StoredSeed:
+    def __init__(self, job: Job, seed: int) -> None:
+        self.job, self.seed, self.problem = job, seed, job.problem_for(seed)
+        self.record = checkpoints.read_record(job, seed)
+        self.agent = Agent.of(job.config, self.problem)
+        shapes = jax.eval_shape(Agent.init, self.agent, np.zeros(2, np.uint32))
+        like = SeedState(shapes, None, None, jax.ShapeDtypeStruct((), np.float32))  # type: ignore[arg-type]
+        arrays = checkpoints.read_arrays(checkpoints.checkpoint_path(job.folder, seed), named_arrays(like))
+        state = from_arrays(arrays, like)
+        self.learned, self._buffer = state.agent
+        self.largest_reward = float(state.largest_reward)
+        self.q, self.theta = self.agent.result(self.learned)
+
+    @property
+    def has_units(self) -> bool:
+        """Until its rewards show something to learn, a learner that scales its values has one constant Q."""
+        return bool(self.agent.scaling.is_ready(self.learned.statistics))
+
+    @cached_property
+    def experience(self) -> Experience:
+        """As far as replay holds it, oldest first."""
+        replay, steps, rows = self.agent.replay, self.record["run"]["steps"], self._buffer.rows
+        first = max(0, steps - min(replay.capacity, MOST_BYTES // rows[0].nbytes))
+        stored = jax.device_get(_unpack(replay, rows[np.arange(first, steps) % len(rows)]))
+        reward, next_observation, terminated = stored.outcome
+        begins = np.append(first == 0, (terminated | stored.truncated)[:-1])
+        return Experience(stored.observation, stored.action, reward.astype(float), next_observation, terminated, begins)
+
+
+_unpack = jax.jit(Replay.unpack)

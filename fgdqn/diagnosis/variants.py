@@ -1,0 +1,145 @@
+"""The job again with further overrides, composed as `fgdqn train` would compose them."""
+
+import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fgdqn.config.compose import Composer
+from fgdqn.config.job import Job, JobMaker
+from fgdqn.config.overrides import literal
+from fgdqn.core.errors import Refusal
+from fgdqn.core.schema import Config
+from fgdqn.diagnosis.causes import Overrides
+from fgdqn.problems.problem import Problem
+from fgdqn.store.jobs import as_overrides
+
+# They do not change what is learned.
+WATCHING = (
+    "log_every",
+    "log_gradient",
+    "eval_every",
+    "eval_episodes",
+    "eval_steps",
+    "checkpoint_seconds",
+    "tensorboard",
+)
+NOT_LEARNING = ("env", "seed", "seeds", "preset", "experiment", *WATCHING)
+
+
+def key_of(word: str) -> str:
+    return word.lstrip("+~").partition("=")[0]
+
+
+def learning_keys(config: Config) -> dict[str, Any]:
+    """Everything that decides what a seed learns on its problem, by dotted key."""
+    return dict(
+        _flat({key: value for key, value in config.model_dump(by_alias=True).items() if key not in NOT_LEARNING})
+    )
+
+
+class Variants:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._jobs: dict[Overrides, Job | None] = {}
+
+    @cached_property
+    def own(self) -> Overrides:
+        """The run's overrides. Hydra's own settings can import code, so a folder's word is not taken for those."""
+        return tuple(word for word in self.job.arguments if not key_of(word).startswith("hydra"))
+
+    @cached_property
+    def base(self) -> Overrides | None:
+        """Overrides that repeat the run today, when its files or the defaults may have changed. None if none do."""
+        stored = self.job.config.as_dict()
+        everything = as_overrides(stored)
+        for start in (self.own, (*self.own, "recipe=false"), everything):
+            if (job := self._composed(start)) is None:
+                continue
+            differing = _differing(job.config, self.job.config)
+            if differing and start is self.own and job.config.scaling != self.job.config.scaling:
+                continue  # it is from before the recipe
+            groups = {key.removesuffix(".name") for key in differing}
+            pins = [word for word in everything if key_of(word) in differing | groups]
+            if "agent" in groups:  # each key of the other agent would be pinned as well
+                pins = [word for word in pins if not word.startswith("agent.")]
+            words = (*start, *pins, *self._file_pins(start))
+            if (job := self._composed(words)) and not _differing(job.config, self.job.config):
+                return words
+        return None
+
+    def job_with(self, change: Overrides) -> Job | None:
+        """None if `fgdqn train` would refuse the change, or if it changes nothing."""
+        job = None if self.base is None else self._composed((*self.base, *change))
+        return job if job and _differing(job.config, self.job.config) else None
+
+    def mend(self, change: Overrides) -> list[str]:
+        """The overrides that follow the run's own."""
+        assert self.base is not None
+        added = self.base[len(self.own) :] if self.base[: len(self.own)] == self.own else self.base
+        changed = set(map(key_of, change))
+        return [*(word for word in added if key_of(word) not in changed), *change]
+
+    def command(self, change: Overrides) -> str:
+        assert self.base is not None
+        replaced = {key_of(word) for word in change if not word.startswith("~")}
+        kept = [word for word in self.base if key_of(word) not in replaced or word.startswith("~") or "{" in word]
+        return shlex.join(["fgdqn", "train", *kept, *change])
+
+    def default(self, key: str) -> Any:
+        """What the key would be, or which option its group would have, had the run left it alone. None if unset."""
+        others = [word for word in self.base or () if not f"{key_of(word)}.".startswith(f"{key}.")]
+        try:
+            values = dict(_flat(Composer(others).compose().jobs[0].values))
+        except Refusal:
+            return None
+        return values.get(key, values.get(f"{key}.name"))
+
+    def _file_pins(self, words: Overrides) -> Iterator[str]:
+        """A file that was named from another working directory."""
+        for key, path in _flat({"env": self.job.config.env.model_dump()}):
+            for word in words if key in ("env.path", "env.model") and path else ():
+                if key_of(word) == key and not Path(word.partition("=")[2].strip("'\"")).exists():
+                    yield f"{key}={literal(path)}"
+
+    def _composed(self, words: Overrides) -> Job | None:
+        if words not in self._jobs:
+            self._jobs[words] = None
+            if all(word.startswith("--config-") or not word.startswith("-") for word in words):
+                with suppress(Refusal), warnings.catch_warnings(action="ignore"):
+                    first, *others = Composer(words).plan(maker=_OnSameProblem(self.job)).jobs
+                    self._jobs[words] = None if others else first
+        return self._jobs[words]
+
+
+class _OnSameProblem(JobMaker):
+    """Keeps the problem that the run had, and imports no code but what its checked config names."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def make(
+        self, values: dict[str, Any], folder: Path, arguments: tuple[str, ...] = (), problem: Problem | None = None
+    ) -> Job:
+        config, keys = self._job.config, dict(_flat(values))
+        for key, trusted in (("agent._target_", config.agent.rule), ("network._target_", config.network.target)):
+            if keys.get(key) not in (None, trusted) and not str(keys[key]).startswith("fgdqn.learning.rules."):
+                raise Refusal(f"{key} is not the run's.")
+        return super().make(values | {"env": config.as_dict()["env"]}, folder, arguments, self._job.problem)
+
+
+def _differing(config: Config, other: Config) -> set[str]:
+    ours, theirs = learning_keys(config), learning_keys(other)
+    return {key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)}
+
+
+def _flat(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{name}", inner) for name, inner in value.items())
+        else:
+            yield key, value

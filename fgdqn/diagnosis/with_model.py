@@ -1,0 +1,151 @@
+"""Examines a job whose problem has an exact model."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis import models, split
+from fgdqn.diagnosis.budget import Budget, OutOfTime
+from fgdqn.diagnosis.causes import Cause
+from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
+from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
+from fgdqn.diagnosis.lab import Lab
+from fgdqn.diagnosis.models import Model
+from fgdqn.diagnosis.search import Scale
+from fgdqn.diagnosis.stored import StoredSeed
+from fgdqn.diagnosis.yardstick import LONG_EPISODE, Yardstick
+from fgdqn.problems.problem import Problem
+from fgdqn.results.settings import Seed
+from fgdqn.results.verdict import POOR_GAP
+
+NEGLIGIBLE = 0.005  # a shortfall that is not worth a look
+LASTING: tuple[Cause, ...] = ("bias", "capacity")  # no training removes these, so they are named even where slight
+
+
+class Judge:
+    """Scores the seeds of a job, and of its variants, by one yardstick."""
+
+    def __init__(self, job: Job, by_return: bool) -> None:
+        self.job = job
+
+        @cache
+        def of(problem: Problem) -> Yardstick:
+            assert problem.mdp
+            horizon = (problem.time_limit or LONG_EPISODE) if by_return else None
+            return Yardstick(problem.mdp, job.config.gamma, job.config.criterion, horizon)
+
+        self.yardstick = cache(lambda seed: of(job.problem_for(seed)))
+
+    def possible(self, job: Job, seed: int) -> float:
+        return largest_possible(job, float(np.abs(self.yardstick(seed).mdp.reward).max()))
+
+    def diverges(self, job: Job, seed: Seed) -> bool:
+        return diverges(seed, self.possible(job, seed.run.seed))
+
+    def score(self, job: Job, seed: Seed) -> float:
+        """A seed that diverges counts as no better than random play."""
+        yardstick = self.yardstick(seed.run.seed)
+        if self.diverges(job, seed):
+            return min(yardstick.random, yardstick.value(np.array(seed.run.policy)) if _is_whole(seed) else np.inf)
+        return yardstick.value(np.array(seed.run.policy))
+
+    def shortfall(self, seed: Seed) -> float:
+        yardstick = self.yardstick(seed.run.seed)
+        return (yardstick.best - self.score(self.job, seed)) / yardstick.stake if yardstick.stake else 0.0
+
+    def scale(self, seed: int) -> Scale:
+        if not self.yardstick(seed).stake:  # all policies are alike, and only the values can go wrong
+            return bounded(self.diverges)
+        return Scale(self.yardstick(seed).metric, self.score, lambda seed: self.yardstick(seed).best)
+
+
+def examine(job: Job, seeds: list[Seed], lab: Lab, budget: Budget) -> Findings:
+    judge = _judge_for(job, seeds)
+    shortfalls = {seed: judge.shortfall(seed) for seed in seeds}
+    shortfall, worst = float(np.mean(list(shortfalls.values()))), max(shortfalls.values())
+    yardsticks = [judge.yardstick(seed.run.seed) for seed in seeds]
+    evidence: dict[str, Any] = {
+        "model": "exact",
+        "metric": yardsticks[0].metric,
+        "result": float(np.mean([judge.score(job, seed) for seed in seeds])),
+        "optimum": float(np.mean([yardstick.best for yardstick in yardsticks])),
+        "random_play": float(np.mean([yardstick.random for yardstick in yardsticks])),
+        "shortfall": shortfall,
+    }
+    diverging = [seed for seed in seeds if judge.diverges(job, seed)]
+    failing = [seed for seed in seeds if shortfalls[seed] >= worst / 4 and seed not in diverging]
+    scale = judge.scale(seeds[0].run.seed)
+
+    def findings(cause: Cause, examined: list[Seed], suspects: list[Cause]) -> Findings:
+        scores = {seed.run.seed: scale.score(job, seed) for seed in examined[:MOST_EXAMINED]}
+        return Findings(cause, evidence, suspects, scale=scale, scores=scores)
+
+    if diverging and (worst <= 0 or len(diverging) >= len(failing)):
+        evidence |= growth(job, diverging, judge.possible(job, diverging[0].run.seed))
+        return findings("divergence", diverging, ["divergence"])
+    if shortfall <= NEGLIGIBLE:
+        return Findings("none", evidence)
+
+    examined, splits = failing[:MOST_EXAMINED], []
+    for seed in examined:
+        try:
+            splits.append(_split(job, seed, judge.yardstick(seed.run.seed), evidence, lab, budget))
+        except OutOfTime:
+            break
+    if not splits:
+        return Findings("unknown" if shortfall > POOR_GAP else "none", evidence | {"out_of_time": True})
+    yardstick, losses = judge.yardstick(examined[0].run.seed), split.mean_losses(splits)
+    cause = split.cause_of(losses, POOR_GAP * yardstick.stake)
+    evidence |= {"examined_seeds": [seed.run.seed for seed in examined[: len(splits)]], "losses": losses}
+    if shortfall <= POOR_GAP and cause not in LASTING:
+        return Findings("none", evidence)
+    found = findings(cause, examined, split.suspects(cause, job))
+    found.gamma = split.long_enough(yardstick)
+    return found
+
+
+def _judge_for(job: Job, seeds: list[Seed]) -> Judge:
+    """The run's own criterion, unless it is the reported return that shows a failure."""
+    own = Judge(job, by_return=False)
+    if not job.posed.episodic or job.config.gamma == 1:
+        return own
+    reported = Judge(job, by_return=True)
+    by_return, by_own = (np.mean([judge.shortfall(seed) for seed in seeds]) for judge in (reported, own))
+    yardstick = reported.yardstick(seeds[0].run.seed)
+    short_sighted = yardstick.shortfall(yardstick.solution.policy) >= split.MOST * by_return
+    return reported if by_return > POOR_GAP and (short_sighted or by_own <= POOR_GAP) else own
+
+
+def _split(
+    job: Job, seed: Seed, yardstick: Yardstick, evidence: dict[str, Any], lab: Lab, budget: Budget
+) -> split.Losses:
+    """Notes in `evidence` what the first seed shows."""
+    budget.require()
+    mdp, policy, poor = yardstick.mdp, np.array(seed.run.policy), POOR_GAP * yardstick.stake
+    losses = split.gamma_losses(yardstick, policy)
+    if split.cause_of(losses, poor) == "discount":
+        return losses
+    lab.tell(f"splitting the loss of seed {seed.run.seed}")
+    stored = StoredSeed(job, seed.run.seed)
+    experience = lab.experience(stored)
+    visits, live = models.visits(experience, mdp.allowed.shape), np.zeros_like(mdp.allowed)
+    live.flat[mdp.live_pairs] = True
+    losses |= split.data_losses(yardstick, policy, experience)
+    if "mistake" not in evidence:
+        evidence |= split.coverage(visits, mdp) | {"mistake": split.costliest_mistake(yardstick, policy, visits)}
+        evidence |= {"value_error": seed.run.metrics.get("value_error"), "largest_value": _largest(yardstick, live)}
+    if split.cause_of(losses, poor) == "exploration" and (job.config.network.name == "table" or not stored.has_units):
+        return losses
+    model = Model(mdp, np.arange(mdp.states, dtype=np.int32))
+    return losses | split.learner_losses(stored, model, yardstick, live, visits, budget)
+
+
+def _largest(yardstick: Yardstick, live: np.ndarray) -> float:
+    return float(np.abs(yardstick.solution.q[live]).max())
+
+
+def _is_whole(seed: Seed) -> bool:
+    """Whether its values were still numbers at the end."""
+    return seed.run.metrics.get("q_max") is not None

@@ -1,0 +1,223 @@
+"""A diagnosis in sentences that a student can follow."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis.causes import SENTENCES, Diagnosis
+from fgdqn.results.tables import number
+
+Evidence = dict[str, Any]
+
+METRICS = {
+    "value": "value from the start",
+    "return": "return",
+    "gain": "reward for each step",
+    "mean_reward": "reward for each step",
+    "bounded": "share of seeds whose values stay bounded",
+}
+# The policy that each stage of the split gives.
+STAGES = {
+    "run": "The run's own",
+    "gamma": "The optimum for this gamma",
+    "tried": "The best among the actions that it tried often",
+    "data": "The optimum of its own data",
+    "network": "The best that its network was found to hold",
+    "values": "Its network, fitted to the true values",
+    "rule": "Its rule at rest, on unlimited data",
+}
+
+
+def explain(diagnosis: Diagnosis, job: Job) -> list[str]:
+    """The cause in a sentence, then the result, then the reasons."""
+    evidence, cause = diagnosis.evidence, diagnosis.cause
+    reasons = {
+        "none": _none, "unknown": _unknown, "exploration": _exploration, "data": _data, "capacity": _capacity,
+        "bias": _bias, "divergence": _divergence, "optimization": _optimization, "discount": _discount,
+    }  # fmt: skip
+    has_figures = cause in ("none", "unknown", "divergence") or {"losses", "only_reward"} & evidence.keys()
+    paragraphs = [
+        [SENTENCES[cause]],
+        [] if cause == "divergence" else [*_result(evidence), *(_mistake(evidence) if cause != "none" else ())],
+        list(reasons[cause](evidence, job) if has_figures else _by_trial(diagnosis)),
+        list(_caveats(diagnosis)),
+    ]
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _result(evidence: Evidence) -> Iterator[str]:
+    if "result" not in evidence:
+        return
+    result, seeds = evidence["result"], evidence.get("seeds", 1)
+    best = evidence.get("optimum", evidence.get("goal"))
+    resolution = abs(result - best) / 5 if best is not None and abs(result - best) > 1e-6 * abs(best) else float("inf")
+    text = f"The greedy policy's {METRICS[evidence['metric']]} is {number(result, resolution)}"
+    text += f" on average over {seeds:,} seeds" * (seeds > 1)
+    against = [f"{number(evidence['random_play'])} for random play"]
+    if best is not None:
+        against.insert(0, f"{number(best, resolution)} for the {'optimum' if 'optimum' in evidence else 'goal'}")
+    yield f"{text}, against {' and '.join(against)}."
+    if evidence["model"] == "estimated" and "losses" in evidence:
+        yield "There is no exact model, so the losses below are in the model that the stored transitions make."
+
+
+def _mistake(evidence: Evidence) -> Iterator[str]:
+    if mistake := evidence.get("mistake"):
+        state, taken, best = (mistake[name] for name in ("state", "taken", "best"))
+        yield f"Its costliest mistake is in state {state}, where it takes {_action(taken)} and {_action(best)} is best."
+
+
+def _action(name: str | int) -> str:
+    return f"action {name}" if isinstance(name, int) else f"'{name}'"
+
+
+def _none(evidence: Evidence, job: Job) -> Iterator[str]:
+    if evidence["model"] == "exact":
+        if evidence["shortfall"] > 1e-4:
+            yield f"It gives up {evidence['shortfall']:.2%} of what is at stake, which is too little to call a failure."
+    elif evidence["model"] == "estimated":
+        yield "Its own transitions hold no clearly better policy. The true optimum is not known."
+    elif evidence["goal"] is None:
+        yield "The optimum is not known, so a better policy may still exist."
+
+
+def _unknown(evidence: Evidence, job: Job) -> Iterator[str]:
+    if "obstacle" in evidence:
+        yield evidence["obstacle"]
+    if evidence.get("model") == "estimated" and "doubt" in evidence:
+        yield "The run made good use of its own transitions, so if it falls short, it needs more or other ones."
+        if evidence["untried_pairs"]:
+            yield f"In the states that it reached, it never tried {evidence['untried_pairs']:,} of the actions."
+
+
+def _exploration(evidence: Evidence, job: Job) -> Iterator[str]:
+    if "only_reward" in evidence:
+        yield f"All {evidence['transitions']:,} stored steps paid {number(evidence['only_reward'])}."
+        yield "So the run never met anything that tells a good action from a bad one."
+        return
+    if evidence["model"] == "exact":
+        yield (
+            f"Of {evidence['pairs']:,} pairs of state and action it never tried {evidence['untried_pairs']:,}, "
+            f"and hardly tried {evidence['neglected_pairs'] - evidence['untried_pairs']:,} more."
+        )
+    yield f"Even with perfect knowledge of the actions that it tried often, the best policy loses {_loss(evidence, 'tried')}."
+    yield "No update rule can learn what it has not seen."
+
+
+def _data(evidence: Evidence, job: Job) -> Iterator[str]:
+    if mistake := evidence.get("mistake"):
+        yield f"The stored data hold {mistake['tries']:,} tries of that best action."
+    yield (
+        f"Solving its {evidence['transitions']:,} transitions exactly, as if their frequencies were the true "
+        f"probabilities, gives a policy that loses {_loss(evidence, 'data')}."
+    )
+    yield "So the samples themselves mislead, and a better learner would be misled too."
+
+
+def _capacity(evidence: Evidence, job: Job) -> Iterator[str]:
+    losses = evidence["losses"]
+    if losses.get("values", 0) > losses["network"]:
+        yield f"Fitted directly to the true values, with no learning from samples, it still loses {_loss(evidence, 'values')}."
+    else:
+        yield f"Fitted directly to the optimal actions, with no learning from samples, it still loses {_loss(evidence, 'network')}."
+    yield "So neither more data nor more steps will help."
+
+
+def _bias(evidence: Evidence, job: Job) -> Iterator[str]:
+    config, losses = job.config, evidence["losses"]
+    if losses.get("rule", 0) < losses["run"] / 2:
+        yield f"Its returns of {config.replay.n_step} steps include exploratory actions, so they value the behaviour."
+        yield "With single steps the same rule finds a good policy."
+        return
+    start = "from where the run ended" if config.network.name == "linear" else "at the true values"
+    yield (
+        f"The network can hold a good policy. But started {start}, with unlimited data and a step size that "
+        f"settles, the rule ends at a policy that loses {_loss(evidence, 'rule')}. So more steps will not help."
+    )
+    if job.rule.biased:
+        yield (
+            "This rule multiplies a TD error by the gradient of its target, and the same random successor enters both. "
+            "So it shrinks the variance of the target along with the Bellman error, and pulls together the values "
+            "of states that can follow the same action."
+        )
+    elif (config.agent.model_extra or {}).get("bootstrap") in ("behavior", "softmax"):
+        yield "Its target values a policy that goes on exploring, which is not the greedy policy that it returns."
+    elif config.network.name == "linear":
+        yield (
+            "These features cannot hold all values at once, so the rule settles for a compromise that suits the pairs "
+            "which it meets most. That compromise ranks the actions wrongly."
+        )
+
+
+def _divergence(evidence: Evidence, job: Job) -> Iterator[str]:
+    seeds, count = evidence.get("seeds", 1), len(evidence["diverging_seeds"])
+    if seeds > 1:
+        yield f"That happens in {count:,} of {seeds:,} seeds. These figures are of seed {evidence['diverging_seeds'][0]}."
+    last = "beyond what a float can hold" if evidence["last_q"] is None else f"to {number(evidence['last_q'])}"
+    first = "" if evidence["first_q"] is None else f" from {number(evidence['first_q'])}"
+    yield (
+        f"The largest |Q| grew{first} {last} in {evidence['last_step']:,} steps, "
+        f"though with these rewards no true value can exceed {number(evidence['largest_possible_q'])}."
+    )
+    if evidence["semi_gradient"] and evidence["shared_weights"]:
+        yield (
+            "This rule moves Q(x, u) towards a target that is computed from the same weights, and ignores that the "
+            "target moves too. Where states share weights, a step can raise the target by more than it raises Q, "
+            "and then each step calls for a larger one. A step size that is too large has the same effect."
+        )
+    else:
+        yield "A step that overshoots its target leaves a larger error than it found, and the next step is larger still."
+
+
+def _optimization(evidence: Evidence, job: Job) -> Iterator[str]:
+    losses = evidence["losses"]
+    holds = "The data are good enough, and the network can hold a good policy."
+    if "rule" in losses:
+        holds += f" Started at the true values, the rule keeps a policy that loses {_loss(evidence, 'rule')}."
+    yield holds
+    if evidence.get("value_error") is not None:
+        yield (
+            f"But after {evidence.get('interrupted_at', job.config.steps):,} steps the run's Q is still up to "
+            f"{number(evidence['value_error'])} from the true values, which are at most {number(evidence['largest_value'])} in size."
+        )
+    update = job.rule.mean_update
+    if update and update.eta == 1:
+        yield (
+            "The full gradient lowers a TD error from both ends: it moves a value towards its target, and the target "
+            "towards the value. So news of a distant reward spreads slowly, and the Bellman error can be small while "
+            "the values are far off."
+        )
+    else:
+        yield "Its steps were too few, too small or too noisy."
+
+
+def _discount(evidence: Evidence, job: Job) -> Iterator[str]:
+    gamma = job.config.gamma
+    yield f"With gamma={gamma}, rewards more than about {1 / (1 - gamma):.0f} steps away hardly count."
+    yield f"The return counts them in full, so even the optimal policy for this gamma loses {_loss(evidence, 'gamma')} of it."
+
+
+def _by_trial(diagnosis: Diagnosis) -> Iterator[str]:
+    yield "There is no model, so this rests on short runs with one thing changed in each."
+    yield "The change that acts on this cause is the one that helped."
+
+
+def _caveats(diagnosis: Diagnosis) -> Iterator[str]:
+    if step := diagnosis.evidence.get("interrupted_at"):
+        resume = shlex.join(["fgdqn", "resume", str(diagnosis.folder)])
+        yield f"The run was interrupted at step {step:,}, so no mend was tried. Finish it with: {resume}"
+    if diagnosis.trials and not diagnosis.mend:
+        count = len(diagnosis.trials)
+        tried = "The one change that was tried did not help" if count == 1 else f"None of {count} changes helped"
+        yield f"{tried} clearly."
+    if not diagnosis.complete and not diagnosis.mend:
+        yield "The time ran out before all experiments were done. Allow more with --seconds."
+
+
+def _loss(evidence: Evidence, stage: str) -> str:
+    return loss_text(evidence["losses"], stage)
+
+
+def loss_text(losses: dict[str, float], stage: str) -> str:
+    return number(losses[stage] if losses[stage] > 1e-6 * losses["run"] else 0)

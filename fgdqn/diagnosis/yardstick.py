@@ -1,0 +1,106 @@
+"""What policies are worth in a finite model: by the run's own criterion, or by the return that it reports."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fgdqn.core.schema import Criterion
+from fgdqn.problems.mdp import FiniteMDP
+from fgdqn.theory.solution import Solution
+from fgdqn.theory.solve import evaluate, random_play, solve
+
+LONGER_GAMMAS = (0.9, 0.99, 0.999)
+LONG_EPISODE = 1000  # steps that count where nothing limits an episode
+ROUNDING = 1e-5  # of the optimum's rewards: a smaller difference is none
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    mdp: FiniteMDP
+    gamma: float  # the run's
+    criterion: Criterion
+    horizon: int | None = None  # if set, a policy is worth its undiscounted return in so many steps
+
+    @property
+    def metric(self) -> str:
+        return "return" if self.horizon else "gain" if self.criterion == "average" else "value"
+
+    @cached_property
+    def solution(self) -> Solution:
+        """Of the problem that the learner was set."""
+        return solve(self.mdp, self.gamma, self.criterion)
+
+    @cached_property
+    def optima(self) -> dict[float, np.ndarray]:
+        """The optimal policy for each gamma that may serve this yardstick, the run's first."""
+        longer = [gamma for gamma in LONGER_GAMMAS if gamma > self.gamma and self.horizon]
+        return {self.gamma: self.solution.policy} | {gamma: solve(self.mdp, gamma).policy for gamma in longer}
+
+    @cached_property
+    def best_policy(self) -> np.ndarray:
+        return max(self.optima.values(), key=self._exact)
+
+    @cached_property
+    def best(self) -> float:
+        return self._exact(self.best_policy)
+
+    @cached_property
+    def random(self) -> float:
+        return self.value(random_play(self.mdp))
+
+    @cached_property
+    def stake(self) -> float:
+        """What a loss is set against: what random play loses, or the size of the optimum's rewards if that is less.
+
+        Where one action is ruinous, random play loses so much that any policy would look good beside it.
+        """
+        sizes = replace(self, mdp=replace(self.mdp, reward=np.abs(self.mdp.reward)))
+        size, lost = sizes.value(self.best_policy), self.best - self.random
+        if lost <= ROUNDING * size:
+            return 0.0
+        return min(lost, size) if size > ROUNDING * lost else lost
+
+    def value(self, policy: np.ndarray) -> float:
+        """A policy that would lose without limit counts with what it loses in a long episode."""
+        value = self._exact(policy)
+        return value if np.isfinite(value) else total(self.mdp, policy, LONG_EPISODE)
+
+    def loss(self, policy: np.ndarray) -> float:
+        return max(0.0, self.best - self.value(policy))
+
+    def shortfall(self, policy: np.ndarray) -> float:
+        """The loss as a share of the stake."""
+        return self.loss(policy) / self.stake if self.stake else 0.0
+
+    def mistake_costs(self, policy: np.ndarray) -> np.ndarray:
+        """What the policy gives up in each state, over all its visits."""
+        visits = occupancy(self.mdp, policy, self.horizon or LONG_EPISODE).sum(1)
+        gaps = self.solution.gaps[np.arange(len(policy)), policy]
+        return visits * np.where(np.isfinite(gaps), gaps, 0)
+
+    def _exact(self, policy: np.ndarray) -> float:
+        if self.horizon:
+            return total(self.mdp, policy, self.horizon)
+        begun = self.mdp.start > 0
+        return float(self.mdp.start[begun] @ evaluate(self.mdp, self.gamma, policy, self.criterion)[begun])
+
+
+def total(mdp: FiniteMDP, policy: np.ndarray, steps: int) -> float:
+    """The expected sum of the rewards in the first steps."""
+    return float((occupancy(mdp, policy, steps) * mdp.mean_reward).sum())
+
+
+def occupancy(mdp: FiniteMDP, policy: np.ndarray, steps: int) -> np.ndarray:
+    """How often each pair is expected in the first steps. `policy` holds actions, or (states, actions) chances."""
+    chances = policy if policy.ndim == 2 else np.eye(mdp.actions)[policy]
+    flow = chances.ravel()[mdp.pair] * mdp.continuing
+    taken = np.flatnonzero(flow)
+    origin, successor, flow = mdp.pair[taken] // mdp.actions, mdp.successor[taken], flow[taken]
+    now, visits = mdp.start, np.zeros(mdp.states)
+    for step in range(steps):
+        now, before = np.bincount(successor, now[origin] * flow, mdp.states), now
+        if np.abs(now - before).sum() < 1e-12:  # so it stays for the steps that are left
+            return (visits + (steps - step) * before)[:, None] * chances
+        visits += before
+    return visits[:, None] * chances

@@ -1,0 +1,141 @@
+"""Plants failures, and scores `fgdqn diagnose` on them, with the model and with the model hidden.
+
+    python scripts/score_diagnosis.py 2 --out outputs/planted      # goes on where an earlier call stopped
+
+Policies are valued here by backward induction in NumPy, apart from the package. All runs share one process and its
+compilations, and each diagnosis gets its time in CPU seconds, so that the machine's load has no say.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from pages import table
+from planted_failures import LINEAR, SETS, Arrays, Hidden, Plant
+
+import fgdqn
+from fgdqn.core import process, runtime
+from fgdqn.diagnosis.causes import Diagnosis
+from fgdqn.diagnosis.folder import diagnose_folders
+
+FAILED, HEALTHY = 0.1, 0.01  # of what random play loses
+ATTEMPTS = 3  # seeds on which a plant may take
+FURTHER_SEEDS = range(5000, 5003)
+SECONDS = 30
+NO_LAYERS = "network=mlp network.hidden=[] network.layer_norm=false network.dueling=false network.normalize=false"
+
+
+def expected_return(world: Arrays, chances: np.ndarray | None) -> float:
+    """Of the policy with these chances as (actions, states), or of the best one."""
+    values = np.zeros(world.states)
+    for _ in range(world.time_limit):
+        q = (world.P * (world.R + values)).sum(2)
+        values = q.max(0) if chances is None else (chances * q).sum(0)
+    return float(world.start @ values)
+
+
+class Case:
+    def __init__(self, plant: Plant, world: Arrays, hidden: bool, folder: Path) -> None:
+        self.plant, self.world, self.hidden, self.folder = plant, world, hidden, folder
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        np.savez(file := folder.absolute() / "problem.npz", **world.as_file())
+        self.best, self.random = expected_return(world, None), expected_return(world, np.full(world.P.shape[:2], 1 / 3))
+        problem = f"env=mdp env.path={file} env.time_limit={world.time_limit} behavior=epsilon_greedy"
+        overrides = plant.overrides
+        if hidden:
+            one_hot = "network=mlp" in overrides
+            self.env = Hidden(str(file), one_hot)
+            given = f"path:'{file}',one_hot:{one_hot},max_episode_steps:{world.time_limit}"
+            problem, overrides = f"env=gym env.id=Hidden-v0 +env.kwargs={{{given}}}", overrides.replace(LINEAR, NO_LAYERS)
+        self.overrides = f"{problem} {overrides}".split()
+
+    def gaps(self, name: str, *more: str) -> list[float]:
+        """Trains, and gives what each seed loses as a share of what random play loses. Diverging counts as 1."""
+        results = fgdqn.train(*self.overrides, *more, folder=self.folder / name)
+        found = []
+        for run in results.jobs[0].summary.runs:
+            if run.status == "diverged":
+                found.append(1.0)
+                continue
+            policy = run.policy or fgdqn.load_policy(results, run.seed)(self.env.inputs)
+            earned = expected_return(self.world, np.eye(3)[policy].T)
+            found.append((self.best - earned) / (self.best - self.random))
+        return found
+
+    def score(self, first_seed: int) -> dict[str, Any]:
+        for seed in range(first_seed, first_seed + ATTEMPTS):
+            (gap,) = self.gaps(f"seed-{seed}", f"seed={seed}")
+            if gap <= HEALTHY if self.plant.cause == "none" else gap >= FAILED:
+                break
+        else:
+            return {"took": False}
+        began = time.process_time()
+        (found,) = diagnose_folders([self.folder / f"seed-{seed}"], SECONDS, clock=time.process_time)
+        assert isinstance(found, Diagnosis)
+        row = {"took": True, "gap": gap, "said": found.cause, "mend": found.mend, "seconds": time.process_time() - began}
+        if found.mend:
+            further = f"seed={FURTHER_SEEDS[0]}", f"seeds={len(FURTHER_SEEDS)}", "log_every=1000", "eval_every=1000000"
+            row["before"] = np.mean(self.gaps("before", *further))
+            row["after"] = np.mean(self.gaps("after", *found.mend, *further))
+        return row
+
+
+def summary(rows: list[dict[str, Any]]) -> str:
+    columns = []
+    for hidden in (False, True):
+        took = [row for row in rows if row["hidden"] == hidden and row["took"]]
+        failures, healthy = ([row for row in took if (row["cause"] == "none") == well] for well in (False, True))
+        mended = [row for row in failures if row["mend"]]
+        counts = {
+            "Failures with the right cause": [row["said"] == row["cause"] for row in failures],
+            "With `unknown`": [row["said"] == "unknown" for row in failures],
+            "With a wrong cause, or `none`": [row["said"] not in (row["cause"], "unknown") for row in failures],
+            "With a mend": [bool(row["mend"]) for row in failures],
+            "Mends that close half of the gap on further seeds": [
+                row["before"] > 0 and row["after"] <= row["before"] / 2 for row in mended
+            ],
+            "Healthy runs that are not called `none`": [row["said"] != "none" for row in healthy],
+        }
+        columns.append([f"{sum(flags)} of {len(flags)}" for flags in counts.values()])
+    return table(["", "With the model", "Model hidden"], zip(counts, *columns, strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", type=int, choices=SETS)
+    parser.add_argument("--out", type=Path, default=Path("outputs/planted"))
+    parser.add_argument("--only", default="", help="the plants with this text in their label")
+    args = parser.parse_args()
+    if hasattr(os, "sched_setaffinity"):  # on one core, CPU seconds are what a user would wait
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1:])
+    process.own()
+    runtime.devices()
+    warnings.simplefilter("ignore")
+    gymnasium.register("Hidden-v0", Hidden)
+
+    plants, states, first_seed = SETS[args.set]
+    rows = []
+    for number, plant in enumerate(plants):
+        for hidden in (False, True):
+            label = f"{number} {plant.cause}: {plant.name}, {'hidden' if hidden else 'model'}"
+            folder = args.out / f"{args.set}-{number}-{'hidden' if hidden else 'model'}"
+            if not (file := folder / "score.json").exists() and args.only in label:
+                world = plant.problem(np.random.default_rng([args.set, number]), states)
+                row = Case(plant, world, hidden, folder).score(first_seed + ATTEMPTS * number)
+                file.write_text(json.dumps(row | {"cause": plant.cause, "hidden": hidden}))
+                print(label, json.dumps(row), flush=True)
+            if file.exists():
+                rows.append(json.loads(file.read_text()))
+    print(summary(rows))
+
+
+if __name__ == "__main__":
+    main()
