@@ -216,7 +216,7 @@ PLANTS = [
     Plant("bias", "SARSA that explores, table", ledge, "steps=6000 agent=sarsa behavior.epsilon=0.7"),
     Plant("bias", "uncut returns, network", ledge, f"steps=6000 agent=dqn replay.n_step=2 replay.cut=false {MLP} {EVEN}"),
     Plant("divergence", "overshooting, table", corridor, "steps=4000 agent=q_learning optimizer=sgd optimizer.lr=3 optimizer.schedule=constant replay=none"),
-    Plant("divergence", "overshooting, network", corridor, f"steps=4000 agent=q_learning optimizer=sgd optimizer.lr=30 {MLP}"),
+    Plant("divergence", "overshooting, network", corridor, f"steps=4000 agent=q_learning optimizer=sgd optimizer.lr=30 recipe=false network.activation=silu {MLP}"),
     Plant("divergence", "Baird's star", star, f"steps=6000 {LINEAR} agent=q_learning optimizer=sgd optimizer.lr=0.05 optimizer.schedule=constant recipe=false"),
     Plant("optimization", "tiny steps, table", corridor, f"steps=6000 agent=q_learning optimizer=sgd optimizer.lr=1e-5 {EVEN}"),
     Plant("optimization", "frozen target, table", corridor, f"steps=6000 agent=dqn agent.target_period=100000 {EVEN}"),

@@ -29,6 +29,7 @@ FAILED, HEALTHY = 0.1, 0.01  # of what random play loses
 ATTEMPTS = 3  # seeds on which a plant may take
 FURTHER_SEEDS = range(5000, 5003)
 SECONDS = 30
+GAMMA = 0.99  # of the plants that diverge
 NO_LAYERS = "network=mlp network.hidden=[] network.layer_norm=false network.dueling=false network.normalize=false"
 
 
@@ -70,10 +71,16 @@ class Case:
             found.append((self.best - earned) / (self.best - self.random))
         return found
 
+    def has_taken(self, gap: float, folder: Path) -> bool:
+        if self.plant.cause == "divergence":
+            size = fgdqn.load(folder).jobs[0].summary.runs[0].metrics["q_max"]
+            return size is None or size > 10 * np.abs(self.world.R).max() / (1 - GAMMA)
+        return gap <= HEALTHY if self.plant.cause == "none" else gap >= FAILED
+
     def score(self, first_seed: int) -> dict[str, Any]:
         for seed in range(first_seed, first_seed + ATTEMPTS):
             (gap,) = self.gaps(f"seed-{seed}", f"seed={seed}")
-            if gap <= HEALTHY if self.plant.cause == "none" else gap >= FAILED:
+            if self.has_taken(gap, self.folder / f"seed-{seed}"):
                 break
         else:
             return {"took": False}

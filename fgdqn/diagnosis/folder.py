@@ -37,7 +37,7 @@ LEAST_FOR_A_MEND = 12.0  # seconds, of which less would hardly confirm anything
 class Patient:
     job: Job
     stored: StoredJob
-    seconds: dict[int, float]  # that each seed took
+    seconds: list[float]  # that each seed took
 
     @property
     def seeds(self) -> list[Seed]:
@@ -96,7 +96,7 @@ def _admit(roots: list[Path]) -> tuple[list[Patient], list[Refusal]]:
     for root, folder in ((root, folder) for root in roots for folder in find_jobs(root)):
         try:
             summary = read_summary(folder)
-            seconds = {run["seed"]: float(run.get("seconds", 0)) for run in summary["runs"] if run["steps"]}
+            seconds = [float(run.get("seconds", 0)) for run in summary["runs"]]
             job = stored_job(maker, root, folder, summary)
             patients.append(Patient(job, load_job(folder, episode_bytes=1_000_000), seconds))
         except Refusal as refusal:
@@ -107,7 +107,7 @@ def _admit(roots: list[Path]) -> tuple[list[Patient], list[Refusal]]:
 
 
 def _time_limit(patients: list[Patient]) -> float:
-    seconds = [each for patient in patients for each in patient.seconds.values()]
+    seconds = [each for patient in patients for each in patient.seconds]
     took = STARTING + max([sum(seconds) / machine.cores(), *seconds])
     return max(LEAST_SECONDS, TIMES_THE_RUN * took)
 
@@ -136,7 +136,7 @@ def _conclude(patient: Patient, findings: Findings, lab: Lab, budget: Budget) ->
     job, cause, tried = patient.job, findings.cause, dict[str, Any]()
     variants = Variants(job)
     if findings.suspects and findings.scale:
-        search = Search(variants, findings.scale, lab, budget, findings.scores, _seconds_of_a_seed(patient))
+        search = Search(variants, findings.scale, lab, budget, findings.scores)
         confirmed = search.find(Mends(variants, findings.gamma).candidates(findings.suspects, findings.proven))
         tried = {"metric": findings.scale.metric, "trials": search.trials, "complete": search.complete}
         if confirmed:
@@ -146,13 +146,6 @@ def _conclude(patient: Patient, findings: Findings, lab: Lab, budget: Budget) ->
         tried["complete"] = False
     diagnosis = Diagnosis(job.folder, cause, [], findings.evidence, **tried)
     return replace(diagnosis, explanation=explain(diagnosis, job))
-
-
-def _seconds_of_a_seed(patient: Patient) -> float:
-    """Had it taken all its steps."""
-    steps = patient.job.config.steps
-    finished = [seed for seed in patient.seeds if seed.run.steps == steps]
-    return min(patient.seconds[seed.run.seed] for seed in finished or patient.seeds)
 
 
 def _shown_by(confirmed: Confirmed, findings: Findings, job: Job) -> Cause:

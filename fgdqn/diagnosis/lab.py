@@ -7,17 +7,18 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+import numpy as np
+
 from fgdqn.config.job import Job
 from fgdqn.diagnosis.budget import Budget, OutOfTime
 from fgdqn.diagnosis.stored import Experience, StoredSeed
-from fgdqn.execution import machine
 from fgdqn.execution.faults import explain
 from fgdqn.execution.sweep import run_jobs
 from fgdqn.results.settings import Seed
 from fgdqn.store.load import StoredJob, load_job
 
 LOG_POINTS = 4
-COMPILING = 3.0  # seconds, as a rule
+LONGEST_PAUSE = 0.4  # seconds between two chunks of steps. A longer one was a compilation
 LONGEST_BUFFER = 1_000_000  # transitions between states; a tenth of it for other observations
 
 
@@ -35,6 +36,7 @@ class Lab:
 
     def __init__(self, scratch: Path, budget: Budget, tell: Callable[[str], None]) -> None:
         self.scratch, self.budget, self.tell = scratch, budget, tell
+        self.pace = 0.0  # seconds for a unit of `work`
         self._trained: dict[tuple[int, str], tuple[Job, Seed | None]] = {}
 
     def train(self, wanted: Sequence[tuple[Job, int]], episodes: int = 1) -> list[tuple[Job, Seed]]:
@@ -64,10 +66,15 @@ class Lab:
         )
         return StoredSeed(self.train([(again, stored.seed)])[0][0], stored.seed).experience
 
+    def seconds_for(self, job: Job, seeds: int) -> float:
+        """A guess from the pace of the latest trial, without the time for compiling."""
+        return self.pace * seeds * work(job)
+
     def _run(self, jobs: list[Job]) -> None:
-        stop = Event()
+        stop, advanced_at = Event(), {0: self.budget.clock()}
 
         def watch_the_clock(steps: int) -> None:
+            advanced_at.setdefault(steps, self.budget.clock())
             if self.budget.left < 0:
                 stop.set()
 
@@ -79,6 +86,12 @@ class Lab:
             raise OutOfTime
         for error in failures.values():
             raise TrialFailed(explain(error))
+        if jobs:
+            self.pace = np.diff(list(advanced_at.values())).clip(max=LONGEST_PAUSE).sum() / sum(map(work, jobs))
+
+
+def work(job: Job) -> int:
+    return job.config.steps * job.config.updates
 
 
 def _for_trial(job: Job, seed: int, episodes: int) -> Job:
@@ -86,10 +99,3 @@ def _for_trial(job: Job, seed: int, episodes: int) -> Job:
     watching: dict[str, Any] = {"log_every": math.ceil(steps / LOG_POINTS), "eval_every": steps}
     watching |= {"eval_episodes": episodes, "log_gradient": False, "tensorboard": False, "checkpoint_seconds": 1e9}
     return replace(job, config=job.config.model_copy(update=watching | {"seed": seed, "seeds": 1}), recorded=None)
-
-
-def seconds_for(job: Job, seeds: int, like: Job, seconds: float) -> float:
-    """A guess at how long these seeds take, if one seed of the job that it is `like` took `seconds` to run."""
-    config, known = job.config, like.config
-    work = config.steps * config.updates / (known.steps * known.updates)
-    return math.ceil(seeds / machine.cores()) * work * max(seconds - COMPILING, seconds / 20)

@@ -45,7 +45,10 @@ class Mends:
 
     def _for_proven(self, suspects: list[Cause]) -> Iterator[Candidate]:
         for cause in suspects:
-            for change in (self._undo(cause), *self._specific(cause), *self._sweeping(cause)):
+            # Whoever wrote a rule wants that one to learn. Of the built-in ones, the best is known.
+            swaps_rule = cause == "optimization" and self.config.agent.rule.startswith("fgdqn.")
+            first = self._undo(cause), self._agent("auto") if swaps_rule else ()
+            for change in (*first, *self._specific(cause), *self._sweeping(cause)):
                 yield Candidate(change, cause)
         yield Candidate(self._recipe(), "unknown")
 

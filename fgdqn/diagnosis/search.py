@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from fgdqn.config.job import Job
 from fgdqn.diagnosis.budget import Budget, OutOfTime
-from fgdqn.diagnosis.lab import COMPILING, Lab, TrialFailed, seconds_for
+from fgdqn.diagnosis.lab import Lab, TrialFailed, work
 from fgdqn.diagnosis.mends import Candidate
 from fgdqn.diagnosis.variants import Variants
 from fgdqn.results.settings import Seed
@@ -20,6 +20,8 @@ AT_ONCE, USUAL_SEEDS, MOST_SEEDS = 2, 4, 12  # of a confirmation
 HELPS, CURES = 0.55, 0.85  # shares of the gap that a mend closes
 CLEAR, LARGE = 0.1, 0.5  # without a known optimum: shares of what the better result is worth
 CONFIDENCE = 0.95
+COMPILING = 2.0  # seconds, at least
+FIRST_GUESS = 40  # seeds that are taken to fit into the time, until a trial has shown the pace
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,11 @@ class Search:
     lab: Lab
     budget: Budget
     own: dict[int, float]  # the scores of the run's seeds that mends are chosen on
-    seconds: float  # that one of the run's seeds took
     trials: list[dict[str, Any]] = field(default_factory=list)
     complete: bool = True
 
     def __post_init__(self) -> None:
+        self.lab.pace = self.budget.left / FIRST_GUESS / work(self.variants.job)
         taken = self.variants.job.config.all_seeds
         spare, *self._fresh = [seed for seed in range(FRESH, FRESH + 2 * MOST_SEEDS + len(taken)) if seed not in taken]
         self._choosing = [*self.own, spare][: max(len(self.own), AT_ONCE)]
@@ -141,12 +143,11 @@ class Search:
         return job
 
     def _seconds(self, candidate: Candidate, seeds: int) -> float:
-        return seconds_for(self._job(candidate), seeds, self.variants.job, self.seconds)
+        return self.lab.seconds_for(self._job(candidate), seeds)
 
     def _confirming(self, candidate: Candidate) -> float:
         """Seconds for one round of a confirmation."""
-        job = self.variants.job
-        return self._seconds(candidate, AT_ONCE) + seconds_for(job, AT_ONCE, job, self.seconds)
+        return self._seconds(candidate, AT_ONCE) + self.lab.seconds_for(self.variants.job, AT_ONCE)
 
 
 def _is_real(gains: np.ndarray) -> bool:
