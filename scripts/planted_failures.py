@@ -182,6 +182,7 @@ class Plant(NamedTuple):
 
 
 EVEN = "behavior.epsilon=1.0"  # so that the data are good, whatever the learner does
+SGD = "agent=q_learning optimizer=sgd"
 MLP = "network=mlp network.hidden=[32]"
 LINEAR = "network=linear"  # over features. Hidden, it is a network without layers
 
@@ -205,20 +206,47 @@ def clear(random: Random, states: int) -> Arrays:
 PLANTS = [
     Plant("exploration", "long lock, table", long_lock, "steps=4000"),
     Plant("exploration", "lure, no exploring, table", lured, "steps=8000 behavior.epsilon=0.02 behavior.decay=0"),
-    Plant("exploration", "best action shunned, network", shunned, f"steps=4000 {MLP} behavior=fixed behavior.probabilities=[0.5,0.5,0]"),
+    Plant(
+        "exploration",
+        "best action shunned, network",
+        shunned,
+        f"steps=4000 {MLP} behavior=fixed behavior.probabilities=[0.5,0.5,0]",
+    ),
     Plant("data", "few noisy steps, table", noisy, f"steps=400 {EVEN}"),
     Plant("data", "small buffer, table", noisy, f"steps=12000 replay.capacity=300 {EVEN}"),
     Plant("data", "few noisy steps, network", noisy, f"steps=400 updates=4 {MLP} {EVEN}"),
     Plant("capacity", "features on a line", featured, f"steps=4000 {LINEAR} agent=q_learning {EVEN}"),
     Plant("capacity", "one normalised unit", alternating, f"steps=4000 network=mlp network.hidden=[1] {EVEN}"),
     Plant("bias", "one successor twice, table", gamble, f"steps=6000 agent=fg replay=uniform {EVEN}"),
-    Plant("bias", "one successor twice, network", gamble, f"steps=6000 agent=fg replay=uniform replay.n_step=1 {MLP} {EVEN}"),
+    Plant(
+        "bias",
+        "one successor twice, network",
+        gamble,
+        f"steps=6000 agent=fg replay=uniform replay.n_step=1 {MLP} {EVEN}",
+    ),
     Plant("bias", "SARSA that explores, table", ledge, "steps=6000 agent=sarsa behavior.epsilon=0.7"),
-    Plant("bias", "uncut returns, network", ledge, f"steps=6000 agent=dqn replay.n_step=2 replay.cut=false {MLP} {EVEN}"),
-    Plant("divergence", "overshooting, table", corridor, "steps=4000 agent=q_learning optimizer=sgd optimizer.lr=3 optimizer.schedule=constant replay=none"),
-    Plant("divergence", "overshooting, network", corridor, f"steps=4000 agent=q_learning optimizer=sgd optimizer.lr=30 recipe=false network.activation=silu {MLP}"),
-    Plant("divergence", "Baird's star", star, f"steps=6000 {LINEAR} agent=q_learning optimizer=sgd optimizer.lr=0.05 optimizer.schedule=constant recipe=false"),
-    Plant("optimization", "tiny steps, table", corridor, f"steps=6000 agent=q_learning optimizer=sgd optimizer.lr=1e-5 {EVEN}"),
+    Plant(
+        "bias", "uncut returns, network", ledge, f"steps=6000 agent=dqn replay.n_step=2 replay.cut=false {MLP} {EVEN}"
+    ),
+    Plant(
+        "divergence",
+        "overshooting, table",
+        corridor,
+        f"steps=4000 {SGD} optimizer.lr=3 optimizer.schedule=constant replay=none",
+    ),
+    Plant(
+        "divergence",
+        "overshooting, network",
+        corridor,
+        f"steps=4000 {SGD} optimizer.lr=30 recipe=false network.activation=silu {MLP}",
+    ),
+    Plant(
+        "divergence",
+        "Baird's star",
+        star,
+        f"steps=6000 {LINEAR} {SGD} optimizer.lr=0.05 optimizer.schedule=constant recipe=false",
+    ),
+    Plant("optimization", "tiny steps, table", corridor, f"steps=6000 {SGD} optimizer.lr=1e-5 {EVEN}"),
     Plant("optimization", "frozen target, table", corridor, f"steps=6000 agent=dqn agent.target_period=100000 {EVEN}"),
     Plant("optimization", "tiny steps, network", corridor, f"steps=6000 optimizer.lr=1e-7 {MLP} {EVEN}"),
     Plant("optimization", "rare updates, network", alternating, f"steps=4000 update_every=2000 {MLP} {EVEN}"),
@@ -231,7 +259,7 @@ PLANTS = [
     Plant("none", "alternating, network", alternating, f"steps=4000 {MLP} {EVEN}"),
     Plant("none", "gamble, table", gamble, f"steps=6000 agent=fg {EVEN}"),
     Plant("none", "ledge, DQN", ledge, "steps=6000 agent=dqn"),
-]  # fmt: skip
+]
 
 
 class PlantSet(NamedTuple):

@@ -12,18 +12,25 @@ import os
 import shutil
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
+import jax
 import numpy as np
+from flax import struct
 from pages import table
 from planted_failures import LINEAR, SETS, Arrays, Hidden, Plant
 
 import fgdqn
 from fgdqn.core import process, runtime
+from fgdqn.core.bits import uniform
 from fgdqn.diagnosis.causes import Diagnosis
 from fgdqn.diagnosis.folder import diagnose_folders
+from fgdqn.execution import machine
+from fgdqn.problems.gym import gym_problem
+from fgdqn.problems.problem import Problem
 
 FAILED, HEALTHY = 0.1, 0.01  # of what random play loses
 ATTEMPTS = 3  # seeds on which a plant may take
@@ -42,6 +49,37 @@ def expected_return(world: Arrays, chances: np.ndarray | None) -> float:
     return float(world.start @ values)
 
 
+@struct.dataclass
+class Compiled:
+    """`Hidden` for the compiled loop, which is ten times as fast. Its tables are no model that fgdqn can read."""
+
+    cumulative: jax.Array
+    rewards: jax.Array
+    start: jax.Array
+    inputs: jax.Array | None
+    random_draws: ClassVar[int] = 1
+
+    def reset(self, bits: jax.Array) -> jax.Array:
+        return self.draw(self.start.cumsum(), bits)
+
+    def step(self, state: jax.Array, action: jax.Array, bits: jax.Array) -> tuple[jax.Array, ...]:
+        successor = self.draw(self.cumulative[action, state], bits)
+        return successor, self.rewards[action, state, successor], successor == len(self.start) - 1
+
+    def observe(self, state: jax.Array) -> jax.Array:
+        return state if self.inputs is None else self.inputs[state]
+
+    @staticmethod
+    def draw(cumulative: jax.Array, bits: jax.Array) -> jax.Array:
+        return (cumulative <= 0.999999 * uniform(bits[0])).sum()
+
+
+def compiled_problem(env_id: str, kwargs: dict[str, Any], *more: Any) -> Problem:
+    env = Hidden(kwargs["path"], kwargs["one_hot"])
+    dynamics = Compiled(env.cumulative, env.rewards, env.start, env.inputs)
+    return replace(gym_problem(env_id, kwargs, *more), dynamics=lambda: jax.device_put(dynamics))
+
+
 class Case:
     def __init__(self, plant: Plant, world: Arrays, hidden: bool, folder: Path) -> None:
         self.plant, self.world, self.hidden, self.folder = plant, world, hidden, folder
@@ -55,7 +93,10 @@ class Case:
             one_hot = "network=mlp" in overrides
             self.env = Hidden(str(file), one_hot)
             given = f"path:'{file}',one_hot:{one_hot},max_episode_steps:{world.time_limit}"
-            problem, overrides = f"env=gym env.id=Hidden-v0 +env.kwargs={{{given}}}", overrides.replace(LINEAR, NO_LAYERS)
+            problem, overrides = (
+                f"env=gym env.id=Hidden-v0 +env.kwargs={{{given}}}",
+                overrides.replace(LINEAR, NO_LAYERS),
+            )
         self.overrides = f"{problem} {overrides}".split()
 
     def gaps(self, name: str, *more: str) -> list[float]:
@@ -87,7 +128,13 @@ class Case:
         began = time.process_time()
         (found,) = diagnose_folders([self.folder / f"seed-{seed}"], SECONDS, clock=time.process_time)
         assert isinstance(found, Diagnosis)
-        row = {"took": True, "gap": gap, "said": found.cause, "mend": found.mend, "seconds": time.process_time() - began}
+        row = {
+            "took": True,
+            "gap": gap,
+            "said": found.cause,
+            "mend": found.mend,
+            "seconds": time.process_time() - began,
+        }
         if found.mend:
             further = f"seed={FURTHER_SEEDS[0]}", f"seeds={len(FURTHER_SEEDS)}", "log_every=1000", "eval_every=1000000"
             row["before"] = np.mean(self.gaps("before", *further))
@@ -120,13 +167,16 @@ def main() -> None:
     parser.add_argument("set", type=int, choices=SETS)
     parser.add_argument("--out", type=Path, default=Path("outputs/planted"))
     parser.add_argument("--only", default="", help="the plants with this text in their label")
+    parser.add_argument("--in-python", action="store_true", help="step the hidden problems through Gymnasium")
     args = parser.parse_args()
-    if hasattr(os, "sched_setaffinity"):  # on one core, CPU seconds are what a user would wait
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1:])
+    machine.cores = lambda: 1  # so that CPU seconds are what a user would wait
+    os.environ.setdefault("PJRT_NPROC", "1")
     process.own()
     runtime.devices()
     warnings.simplefilter("ignore")
     gymnasium.register("Hidden-v0", Hidden)
+    if not args.in_python:
+        fgdqn.problems.gym.gym_problem = compiled_problem
 
     plants, states, first_seed = SETS[args.set]
     rows = []

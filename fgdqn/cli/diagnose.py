@@ -68,7 +68,8 @@ def _show(diagnosis: "Diagnosis") -> None:
         )
         console.print(f"\nMend: {printable(shlex.join(diagnosis.mend))}", style="bold", soft_wrap=True)
         console.print(
-            f"On {len(diagnosis.fresh_seeds)} fresh seeds, the {METRICS[diagnosis.metric]} went from {before} to {after}."
+            f"On {len(diagnosis.fresh_seeds)} fresh seeds, the {METRICS[diagnosis.metric]} went from {before} to "
+            f"{after}."
         )
         console.print(f"  {printable(diagnosis.command)}", soft_wrap=True)
     console.print(f"\nDiagnosis: {printable(diagnosis.folder / FILE)}", soft_wrap=True)

@@ -20,4 +20,4 @@ class Findings:
     scale: Scale | None = None
     scores: dict[int, float] = field(default_factory=dict)  # of the examined seeds
     gamma: float | None = None  # that would be long enough
-    look_again: Callable[[Job], Cause | None] | None = None  # at the run, knowing a seed that did better
+    look_again: Callable[[Job, Cause], Cause] | None = None  # knowing a better seed, and what its mend suggests

@@ -93,7 +93,8 @@ def diagnose_folders(
 
 def _admit(roots: list[Path]) -> tuple[list[Patient], list[Refusal]]:
     maker, patients, unread = JobMaker(), [], []
-    for root, folder in ((root, folder) for root in roots for folder in find_jobs(root)):
+    jobs = [(root, folder) for root in roots for folder in find_jobs(root)]
+    for root, folder in jobs:
         try:
             summary = read_summary(folder)
             seconds = [float(run.get("seconds", 0)) for run in summary["runs"]]
@@ -117,10 +118,8 @@ def _examine(patient: Patient, lab: Lab, budget: Budget) -> Findings:
     if not seeds:
         return Findings("unknown", {"obstacle": patient.stored.summary.error or "No seed has been trained yet."})
     try:
-        if job.problem.mdp:
-            findings = with_model.examine(job, seeds, lab, budget)
-        else:
-            findings = without_model.examine(job, seeds, is_poor(Results([patient.stored]).settings[0]), lab, budget)
+        examine = with_model.examine if job.problem.mdp else without_model.examine
+        findings = examine(job, seeds, is_poor(Results([patient.stored]).settings[0]), lab, budget)
     except (Refusal, TrialFailed) as obstacle:  # such as a checkpoint that is gone
         return Findings("unknown", {"obstacle": str(obstacle)})
     except OutOfTime:
@@ -151,11 +150,11 @@ def _conclude(patient: Patient, findings: Findings, lab: Lab, budget: Budget) ->
 def _shown_by(confirmed: Confirmed, findings: Findings, job: Job) -> Cause:
     shown = confirmed.candidate.shows
     if findings.proven:
-        cured_by_short_returns = shown == "bias" and confirmed.job.config.replay.n_step < job.config.replay.n_step
-        return "bias" if findings.cause == "optimization" and cured_by_short_returns else findings.cause
-    if findings.look_again:
+        by_other_returns = shown == "bias" and all(word.startswith("replay.") for word in confirmed.candidate.change)
+        return "bias" if findings.cause == "optimization" and by_other_returns else findings.cause
+    if findings.look_again and shown in ("exploration", "data"):
         try:
-            return findings.look_again(confirmed.job) or shown
+            return findings.look_again(confirmed.job, shown)
         except (OutOfTime, Refusal):
             return "unknown"
     return "optimization" if shown == "data" and job.problem.deterministic else shown  # nothing is noisy there

@@ -71,10 +71,11 @@ class Lab:
         return self.pace * seeds * work(job)
 
     def _run(self, jobs: list[Job]) -> None:
-        stop, advanced_at = Event(), {0: self.budget.clock()}
+        stop, advanced_at = Event(), dict[int, float]()
 
         def watch_the_clock(steps: int) -> None:
-            advanced_at.setdefault(steps, self.budget.clock())
+            if steps:
+                advanced_at.setdefault(steps, self.budget.clock())
             if self.budget.left < 0:
                 stop.set()
 

@@ -18,7 +18,6 @@ KEYS: dict[Cause, tuple[str, ...]] = {
     "bias": ("replay.mean", "replay.n_step", "replay.cut", "agent.bootstrap", "agent.temperature"),
     "exploration": ("behavior",),
     "data": ("replay.capacity",),
-    "discount": ("gamma",),
 }  # fmt: skip
 WIDE = 128
 
@@ -73,7 +72,7 @@ class Mends:
                 yield at_random
                 yield (*at_random, f"behavior.repeat={16 if config.behavior.repeat < 8 else 1}")
             case "data":
-                yield from (self._longer(times) for times in (4, 16, 64))
+                yield from (self._longer(times) for times in (16, 64, 4))  # noise falls only with the root
             case "capacity":
                 if config.network.hidden:
                     wider = [max(WIDE, 2 * width) for width in (config.network.hidden * 2)[:2]]
@@ -91,7 +90,8 @@ class Mends:
                 yield from (self._step_size(factor) for factor in (10, 0.1))
                 yield (f"updates={4 * config.updates}",)
             case "discount" if config.gamma < 1:
-                yield (f"gamma={self.gamma or max(0.99, round(1 - (1 - config.gamma) / 10, 6))}",)
+                longer = max(0.99, round(1 - (1 - config.gamma) / 10, 6))
+                yield from ((f"gamma={gamma}",) for gamma in (self.gamma or longer, longer))
             case "divergence":
                 yield self._agent("fg")
 
@@ -112,9 +112,8 @@ class Mends:
 
     def _undo(self, cause: Cause) -> Overrides:
         """Puts the keys that the run set, and that can bring this cause about, back to their defaults."""
-        keys = [key for key in self.typed if key in KEYS.get(cause, ()) or key.partition(".")[0] in KEYS.get(cause, ())]
-        defaults = {key: self.variants.default(key) for key in keys}
-        return tuple(f"~{key}" if value is None else f"{key}={literal(value)}" for key, value in defaults.items())
+        known = set(KEYS.get(cause, ()))
+        return self.variants.undo([key for key in self.typed if known & {key, key.partition(".")[0]}])
 
     def _recipe(self) -> Overrides:
         """The untuned recipe on this problem."""

@@ -4,7 +4,8 @@ The step size and the batch size are not the run's, so that neither haste nor no
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,16 +43,22 @@ class _Outcomes(NamedTuple):
 
 
 def rest(
-    seed: StoredSeed, model: Model, known: np.ndarray, visits: np.ndarray, theta: np.ndarray, step: float, budget: Budget
+    seed: StoredSeed,
+    model: Model,
+    known: np.ndarray,
+    visits: np.ndarray,
+    theta: np.ndarray,
+    step: float,
+    budget: Budget,
 ) -> np.ndarray:
-    """The weights at which the rule ends, from `theta` with Adam's `step`. It meets the `known` pairs as the run did."""
+    """The weights at which the rule ends, from `theta` with Adam's `step`, on the `known` pairs."""
     mdp, observations = model
     config, needs = seed.job.config, seed.agent.rule.needs
     updates = UPDATES if needs.optimizer else OWN_STEPS
     agent = jax.device_put(replace(seed.agent, optimizer=_adam(step, ROUNDS * updates)))
     state, action = np.divmod(mdp.pair, mdp.actions)
     columns = observations[state], action, mdp.reward, observations[mdp.successor], mdp.terminated
-    outcomes = jax.device_put(_Outcomes(*columns))
+    outcomes = jax.device_put(_Outcomes._make(columns))
     times = np.round(SAMPLES * mdp.probability * known.ravel()[mdp.pair]).astype(np.int32)
     learned, buffer = _start(agent, seed.learned, theta.astype(np.float32), outcomes, times)
 
@@ -100,7 +107,7 @@ def _chances(agent: Agent, q: Array, observations: Array, step: Array) -> Array:
 def _start(agent: Agent, stored: Learned, theta: Array, outcomes: _Outcomes, times: Array) -> tuple[Learned, Buffer]:
     """The run's learner with these weights, and a replay whose counts are the model's probabilities."""
     counter, zero = agent.replay.counter, jnp.int32(0)
-    buffer = Buffer(jnp.zeros(0), counter and _counted(counter, outcomes, times), None)
+    buffer = Buffer(jnp.zeros(0), _counted(counter, outcomes, times) if counter else None, None)
     learned = stored._replace(theta=theta, moments=agent.optimizer.init(theta), updates=zero)
     no_bits = dict.fromkeys(agent.random_draws, jnp.zeros(0, jnp.uint32))
     state = agent.rule.init(theta, jnp.zeros(2, jnp.uint32), agent.context(learned, buffer, zero, no_bits))
@@ -115,7 +122,8 @@ def _counted(counter: Counter, outcomes: _Outcomes, times: Array) -> Counts:
     return lax.scan(add, counter.init(), (outcomes, times))[0]
 
 
-def _learning(
+@partial(jax.jit, compiler_options=REPEATABLE)
+def _learn(
     agent: Agent, learned: Learned, buffer: Buffer, outcomes: _Outcomes, draws: tuple[Array, ...], last_step: Array
 ) -> Learned:
     def batch_of(rows: Array) -> Batch:
@@ -127,13 +135,9 @@ def _learning(
         number, drawn, again, bits = draw
         batch = batch_of(drawn)._replace(second=batch_of(again) if agent.rule.needs.second_successor else None)
         # The behaviour stays at the run's last step, while the step size follows these updates.
-        optimizer = replace(agent.optimizer, schedule="constant", lr=agent.optimizer.lr * agent.optimizer.decay(number))
-        now = replace(agent, optimizer=optimizer)
-        return now._update(learned, batch, now.context(learned, buffer, last_step, {"rule": bits, "noise": bits}))[
-            0
-        ], None
+        step: Any = agent.optimizer.lr * agent.optimizer.decay(number)
+        now = replace(agent, optimizer=replace(agent.optimizer, schedule="constant", lr=step))
+        context = now.context(learned, buffer, last_step, {"rule": bits, "noise": bits})
+        return now._update(learned, batch, context)[0], None
 
     return lax.scan(update, learned, draws)[0]
-
-
-_learn = jax.jit(_learning, compiler_options=REPEATABLE)

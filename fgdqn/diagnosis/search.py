@@ -10,18 +10,17 @@ from scipy.special import stdtrit
 
 from fgdqn.config.job import Job
 from fgdqn.diagnosis.budget import Budget, OutOfTime
-from fgdqn.diagnosis.lab import Lab, TrialFailed, work
+from fgdqn.diagnosis.lab import Lab, TrialFailed
 from fgdqn.diagnosis.mends import Candidate
 from fgdqn.diagnosis.variants import Variants
 from fgdqn.results.settings import Seed
 
 FRESH = 1_000_000  # the first seed of the experiments, unless the run has it
 AT_ONCE, USUAL_SEEDS, MOST_SEEDS = 2, 4, 12  # of a confirmation
-HELPS, CURES = 0.55, 0.85  # shares of the gap that a mend closes
+HELPS, CURES = 0.6, 0.85  # shares of the gap that a mend closes
 CLEAR, LARGE = 0.1, 0.5  # without a known optimum: shares of what the better result is worth
 CONFIDENCE = 0.95
 COMPILING = 2.0  # seconds, at least
-FIRST_GUESS = 40  # seeds that are taken to fit into the time, until a trial has shown the pace
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,9 @@ class Scale:
         if self.random is not None and after.mean() > self.random:
             worth = min(worth or np.inf, after.mean() - self.random)
         share = gain / max(worth, abs(gain)) if gain else 0.0
-        return float(np.interp(share, [0, CLEAR, LARGE, 1], [0, HELPS, CURES, 1]))
+        # The best seed shows what can be had, and a change that gets there only now and then is no cure.
+        reached = gain / (after.max() - before.mean()) if gain > 0 else 0.0
+        return min(float(np.interp(share, [0, CLEAR, LARGE, 1], [0, HELPS, CURES, 1])), reached)
 
 
 class Confirmed(NamedTuple):
@@ -66,7 +67,6 @@ class Search:
     complete: bool = True
 
     def __post_init__(self) -> None:
-        self.lab.pace = self.budget.left / FIRST_GUESS / work(self.variants.job)
         taken = self.variants.job.config.all_seeds
         spare, *self._fresh = [seed for seed in range(FRESH, FRESH + 2 * MOST_SEEDS + len(taken)) if seed not in taken]
         self._choosing = [*self.own, spare][: max(len(self.own), AT_ONCE)]
@@ -76,6 +76,7 @@ class Search:
         helping: list[tuple[float, Candidate]] = []
         try:
             for candidate in candidates:
+                self._learn_the_pace()
                 # Time is kept back to confirm what has helped so far.
                 reserve = 2 * self._confirming(max(helping)[1]) if helping else self._confirming(candidate)
                 if self.budget.left < COMPILING + self._seconds(candidate, len(self._choosing)) + reserve:
@@ -91,7 +92,14 @@ class Search:
                     return confirmed
         except OutOfTime:
             self.complete = False
+        except TrialFailed as failure:  # of the job as it is
+            self.trials.append({"change": [], "error": str(failure)})
         return None
+
+    def _learn_the_pace(self) -> None:
+        """From seeds of the job as it is, which the comparisons need anyway. They are trained only once."""
+        seeds = [seed for seed in (*self._choosing, *self._fresh) if seed not in self.own][:AT_ONCE]
+        self.lab.train([(self.variants.job, seed) for seed in seeds], self.scale.episodes)
 
     def _try(self, candidate: Candidate) -> float:
         self.lab.tell(f"trying {shlex.join(candidate.change)}")

@@ -71,7 +71,9 @@ def learner_losses(
         step = LINEAR_STEP * (float(np.abs(own).max()) or 1.0)
         return losses | {"rule": loss(rest(seed, model, known, visits, own, step, budget))}
     step = fitter.step_size(fitted, fitter.table(own).argmax(1))
-    if step and ("values" in losses or loss(fitted) < MOST * loss(own)):  # else a poor end would only repeat a poor start
+    if step and (
+        "values" in losses or loss(fitted) < MOST * loss(own)
+    ):  # else a poor end would only repeat a poor start
         losses["rule"] = loss(rest(seed, model, known, visits, fitted, step, budget))
     return losses
 

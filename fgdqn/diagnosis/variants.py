@@ -55,7 +55,7 @@ class Variants:
     def base(self) -> Overrides | None:
         """Overrides that repeat the run today, when its files or the defaults may have changed. None if none do."""
         stored = self.job.config.as_dict()
-        everything = as_overrides(stored)
+        everything = tuple(word for word in as_overrides(stored) if key_of(word) not in self.job.unused)
         for start in (self.own, (*self.own, "recipe=false"), everything):
             if (job := self._composed(start)) is None:
                 continue
@@ -84,19 +84,34 @@ class Variants:
         return [*(word for word in added if key_of(word) not in changed), *change]
 
     def command(self, change: Overrides) -> str:
+        """Without the words that the change takes back, where that makes the same job."""
         assert self.base is not None
-        replaced = {key_of(word) for word in change if not word.startswith("~")}
-        kept = [word for word in self.base if key_of(word) not in replaced or word.startswith("~") or "{" in word]
-        return shlex.join(["fgdqn", "train", *kept, *change])
+        whole, changed = (*self.base, *change), set(map(key_of, change))
+        kept = [word for word in self.base if key_of(word) not in changed]
+        short = (*kept, *(word for word in change if not word.startswith("~")))
+        wanted, made = self._composed(whole), self._composed(short)
+        is_same = wanted and made and not _differing(made.config, wanted.config)
+        return shlex.join(["fgdqn", "train", *(short if is_same else whole)])
 
-    def default(self, key: str) -> Any:
-        """What the key would be, or which option its group would have, had the run left it alone. None if unset."""
-        others = [word for word in self.base or () if not f"{key_of(word)}.".startswith(f"{key}.")]
+    def undo(self, keys: list[str]) -> Overrides:
+        """Sets these keys and groups to what they would be, had the run left them alone."""
+        if not keys or self.base is None:
+            return ()
         try:
-            values = dict(_flat(Composer(others).compose().jobs[0].values))
+            now, default = (
+                dict(_flat(Composer(words).compose().jobs[0].values))
+                for words in (self.base, [word for word in self.base if key_of(word) not in keys])
+            )
         except Refusal:
-            return None
-        return values.get(key, values.get(f"{key}.name"))
+            return ()
+        words = []
+        for key in keys:
+            held = f"{key}.name" if f"{key}.name" in default else key
+            if held not in default:
+                words.append(f"~{key}")
+            elif default[held] != now.get(held):
+                words.append(f"{key}={literal(default[held])}")
+        return tuple(words)
 
     def _file_pins(self, words: Overrides) -> Iterator[str]:
         """A file that was named from another working directory."""

@@ -61,7 +61,8 @@ class Judge:
         return Scale(self.yardstick(seed).metric, self.score, lambda seed: self.yardstick(seed).best)
 
 
-def examine(job: Job, seeds: list[Seed], lab: Lab, budget: Budget) -> Findings:
+def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -> Findings:
+    """`poor` is the verdict that `train` gave."""
     judge = _judge_for(job, seeds)
     shortfalls = {seed: judge.shortfall(seed) for seed in seeds}
     shortfall, worst = float(np.mean(list(shortfalls.values()))), max(shortfalls.values())
@@ -85,6 +86,7 @@ def examine(job: Job, seeds: list[Seed], lab: Lab, budget: Budget) -> Findings:
     if diverging and (worst <= 0 or len(diverging) >= len(failing)):
         evidence |= growth(job, diverging, judge.possible(job, diverging[0].run.seed))
         return findings("divergence", diverging, ["divergence"])
+    poor = poor or shortfall > POOR_GAP
     if shortfall <= NEGLIGIBLE:
         return Findings("none", evidence)
 
@@ -95,11 +97,11 @@ def examine(job: Job, seeds: list[Seed], lab: Lab, budget: Budget) -> Findings:
         except OutOfTime:
             break
     if not splits:
-        return Findings("unknown" if shortfall > POOR_GAP else "none", evidence | {"out_of_time": True})
+        return Findings("unknown" if poor else "none", evidence | {"out_of_time": True})
     yardstick, losses = judge.yardstick(examined[0].run.seed), split.mean_losses(splits)
     cause = split.cause_of(losses, POOR_GAP * yardstick.stake)
     evidence |= {"examined_seeds": [seed.run.seed for seed in examined[: len(splits)]], "losses": losses}
-    if shortfall <= POOR_GAP and cause not in LASTING:
+    if not poor and cause not in LASTING:
         return Findings("none", evidence)
     found = findings(cause, examined, split.suspects(cause, job))
     found.gamma = split.long_enough(yardstick)

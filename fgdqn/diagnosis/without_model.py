@@ -1,6 +1,7 @@
 """Examines a job without a model. Where its observations recur, its own transitions stand in for one."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,7 @@ from fgdqn.training.evaluation import Evaluator
 
 EVALUATION_STEPS = 6000  # that a comparison plays for each seed, unless the run's own evaluation plays more
 MOST_EPISODES = 1000
+SLIGHT_DOUBT, GREAT_DOUBT = 0.01, 0.25  # of what is at stake
 EVERY_SUSPECT: list[Cause] = ["optimization", "bias", "capacity", "exploration", "discount", "data"]
 
 
@@ -92,52 +94,52 @@ def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -
 def _with_estimate(stored: StoredSeed, estimate: Estimate, found: Findings, lab: Lab, budget: Budget) -> Findings:
     model, yardstick, policy, experience = estimate
     visits = models.visits(experience, model.mdp.allowed.shape)
-    promised, kept = yardstick.loss(policy), _gain_on_other_data(estimate)
-    found.evidence |= {"model": "estimated", "shortfall": yardstick.shortfall(policy)} | split.coverage(
-        visits, model.mdp
-    )
-    found.evidence |= {"gain_from_data": kept}
+    promised, gain, doubt = yardstick.loss(policy), _gain_on_other_data(estimate), _doubt(estimate)
+    shunned = (model.mdp.allowed & (visits == 0))[visits.sum(1) > split.RARE_COUNT * model.mdp.actions]
+    evidence = found.evidence
+    evidence |= {"model": "estimated", "gain_from_data": gain, "doubt": doubt} | split.coverage(visits, model.mdp)
+    found = replace(found, look_again=partial(_look_again, stored, experience_of=lab.experience, evidence=evidence))
 
-    if kept > max(split.MOST * promised, POOR_GAP * yardstick.stake):  # the data hold a better policy than the run's
-        losses, poor = split.gamma_losses(yardstick, policy), POOR_GAP * yardstick.stake
+    poor = POOR_GAP * yardstick.stake
+    if gain > max(split.MOST * promised, poor):  # the data hold a better policy than the run's
+        losses = split.gamma_losses(yardstick, policy)
         if split.cause_of(losses, poor) != "discount":
             losses |= split.learner_losses(stored, model, yardstick, visits > 0, visits, budget)
         cause = split.cause_of(losses, poor)
-        found.evidence |= {"losses": losses}
+        found = replace(found, suspects=split.suspects(cause, stored.job), gamma=split.long_enough(yardstick))
+        if shunned.any():  # what those actions bring may matter more
+            return replace(found, cause="unknown", suspects=["exploration", *found.suspects])
+        evidence["losses"] = losses
         assert found.scale
-        scale = (
-            found.scale
-            if found.scale.best
-            else replace(found.scale, best=lambda seed: yardstick.best - promised + kept)
-        )
-        suspects = split.suspects(cause, stored.job)
-        return replace(
-            found, cause=cause, proven=True, suspects=suspects, gamma=split.long_enough(yardstick), scale=scale
-        )
+        best = found.scale.best or (lambda seed: yardstick.value(policy) + gain)
+        return replace(found, cause=cause, proven=True, scale=replace(found.scale, best=best))
 
-    def look_again(better: Job) -> Cause | None:
-        """The better seed's transitions show what the run's lacked."""
-        fuller = _estimate(stored, [lab.experience(stored), lab.experience(StoredSeed(better, better.config.seed))])
-        if fuller is None:
-            return None
-        losses = split.gamma_losses(fuller.yardstick, fuller.policy)
-        losses |= split.data_losses(fuller.yardstick, fuller.policy, fuller.experience)
-        found.evidence["losses"] = losses
-        cause = split.cause_of(losses, POOR_GAP * fuller.yardstick.stake)
-        return cause if cause in ("exploration", "data", "discount") else "unknown"
+    neglectful = evidence["neglected_pairs"] > 0
+    if not neglectful and doubt > GREAT_DOUBT:
+        return replace(found, cause="data", proven=True, suspects=["data"])
+    cause = "unknown" if doubt > CLEAR or evidence["untried_pairs"] else found.cause
+    signs: dict[Cause, bool] = {"exploration": neglectful, "data": doubt > SLIGHT_DOUBT}
+    return replace(found, cause=cause, suspects=[each for each in signs if signs[each] or cause == "unknown"])
 
-    doubt = _doubt(estimate)
-    found.evidence["doubt"] = doubt
-    noisy, thin = doubt > POOR_GAP / 5, found.evidence["neglected_pairs"] > 0
-    suspects: list[Cause] = ["data", "exploration"] if noisy and not thin else ["exploration", "data"]
-    unsettled = doubt > CLEAR or found.evidence["untried_pairs"] > 0
-    cause = "unknown" if unsettled else found.cause
-    return replace(
-        found,
-        cause=cause,
-        suspects=suspects if noisy or thin or cause != "none" else suspects[:1],
-        look_again=look_again,
-    )
+
+def _look_again(
+    stored: StoredSeed,
+    better: Job,
+    suggested: Cause,
+    experience_of: Callable[[StoredSeed], Experience],
+    evidence: dict[str, Any],
+) -> Cause:
+    """More steps also explore, and more exploring also adds samples. The better seed's data show what was lacking."""
+    fuller = _estimate(stored, [experience_of(stored), experience_of(StoredSeed(better, better.config.seed))])
+    if fuller is None:
+        return suggested
+    losses = split.gamma_losses(fuller.yardstick, fuller.policy)
+    losses |= split.data_losses(fuller.yardstick, fuller.policy, fuller.experience)
+    cause = split.cause_of(losses, POOR_GAP * fuller.yardstick.stake)
+    if not losses["run"] > 0 or cause not in ("exploration", "data", "discount"):
+        return "unknown"
+    evidence["losses"] = losses
+    return cause
 
 
 def _estimate(stored: StoredSeed, experiences: list[Experience]) -> Estimate | None:

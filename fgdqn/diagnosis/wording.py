@@ -1,5 +1,6 @@
 """A diagnosis in sentences that a student can follow."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from typing import Any
@@ -101,7 +102,10 @@ def _exploration(evidence: Evidence, job: Job) -> Iterator[str]:
             f"Of {evidence['pairs']:,} pairs of state and action it never tried {evidence['untried_pairs']:,}, "
             f"and hardly tried {evidence['neglected_pairs'] - evidence['untried_pairs']:,} more."
         )
-    yield f"Even with perfect knowledge of the actions that it tried often, the best policy loses {_loss(evidence, 'tried')}."
+    yield (
+        "Even with perfect knowledge of the actions that it tried often, the best policy loses "
+        f"{_loss(evidence, 'tried')}."
+    )
     yield "No update rule can learn what it has not seen."
 
 
@@ -118,9 +122,15 @@ def _data(evidence: Evidence, job: Job) -> Iterator[str]:
 def _capacity(evidence: Evidence, job: Job) -> Iterator[str]:
     losses = evidence["losses"]
     if losses.get("values", 0) > losses["network"]:
-        yield f"Fitted directly to the true values, with no learning from samples, it still loses {_loss(evidence, 'values')}."
+        yield (
+            "Fitted directly to the true values, with no learning from samples, it still loses "
+            f"{_loss(evidence, 'values')}."
+        )
     else:
-        yield f"Fitted directly to the optimal actions, with no learning from samples, it still loses {_loss(evidence, 'network')}."
+        yield (
+            "Fitted directly to the optimal actions, with no learning from samples, it still loses "
+            f"{_loss(evidence, 'network')}."
+        )
     yield "So neither more data nor more steps will help."
 
 
@@ -153,7 +163,9 @@ def _bias(evidence: Evidence, job: Job) -> Iterator[str]:
 def _divergence(evidence: Evidence, job: Job) -> Iterator[str]:
     seeds, count = evidence.get("seeds", 1), len(evidence["diverging_seeds"])
     if seeds > 1:
-        yield f"That happens in {count:,} of {seeds:,} seeds. These figures are of seed {evidence['diverging_seeds'][0]}."
+        yield (
+            f"That happens in {count:,} of {seeds:,} seeds. These figures are of seed {evidence['diverging_seeds'][0]}."
+        )
     last = "beyond what a float can hold" if evidence["last_q"] is None else f"to {number(evidence['last_q'])}"
     first = "" if evidence["first_q"] is None else f" from {number(evidence['first_q'])}"
     yield (
@@ -167,7 +179,9 @@ def _divergence(evidence: Evidence, job: Job) -> Iterator[str]:
             "and then each step calls for a larger one. A step size that is too large has the same effect."
         )
     else:
-        yield "A step that overshoots its target leaves a larger error than it found, and the next step is larger still."
+        yield (
+            "A step that overshoots its target leaves a larger error than it found, and the next step is larger still."
+        )
 
 
 def _optimization(evidence: Evidence, job: Job) -> Iterator[str]:
@@ -179,7 +193,8 @@ def _optimization(evidence: Evidence, job: Job) -> Iterator[str]:
     if evidence.get("value_error") is not None:
         yield (
             f"But after {evidence.get('interrupted_at', job.config.steps):,} steps the run's Q is still up to "
-            f"{number(evidence['value_error'])} from the true values, which are at most {number(evidence['largest_value'])} in size."
+            f"{number(evidence['value_error'])} from the true values, which are at most "
+            f"{number(evidence['largest_value'])} in size."
         )
     update = job.rule.mean_update
     if update and update.eta == 1:
@@ -194,11 +209,19 @@ def _optimization(evidence: Evidence, job: Job) -> Iterator[str]:
 
 def _discount(evidence: Evidence, job: Job) -> Iterator[str]:
     gamma = job.config.gamma
-    yield f"With gamma={gamma}, rewards more than about {1 / (1 - gamma):.0f} steps away hardly count."
-    yield f"The return counts them in full, so even the optimal policy for this gamma loses {_loss(evidence, 'gamma')} of it."
+    half_life = math.log(0.5, gamma) if gamma else 0
+    yield f"With gamma={gamma}, a reward loses half its weight in {number(half_life)} steps."
+    yield (
+        "The return counts all rewards in full, so even the optimal policy for this gamma loses "
+        f"{_loss(evidence, 'gamma')} of it."
+    )
 
 
 def _by_trial(diagnosis: Diagnosis) -> Iterator[str]:
+    if diagnosis.cause == "data" and "doubt" in diagnosis.evidence:
+        yield f"Two halves of its {diagnosis.evidence['transitions']:,} transitions disagree about the best policy."
+        yield f"Each half's choice gives up {diagnosis.evidence['doubt']:.0%} of what is at stake in the other half."
+        return
     yield "There is no model, so this rests on short runs with one thing changed in each."
     yield "The change that acts on this cause is the one that helped."
 
