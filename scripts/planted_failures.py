@@ -174,6 +174,73 @@ def star(random: Random, states: int) -> Arrays:
     return world
 
 
+def river(random: Random, states: int) -> Arrays:
+    """Swimming upstream often fails, and only the source pays well. Drifting at the mouth pays a little."""
+    world, (up, down, leave) = Arrays(states), random.permutation(ACTIONS)
+    for state in range(states - 1):
+        world.add(state, up, state + 1, 20.0 * (state == states - 2), 0.7)
+        world.add(state, up, max(state - 1, 0), 0, 0.3)
+        world.add(state, down, 0, random.uniform(0.03, 0.06) * (state == 0))
+        world.add(state, leave, -1)
+    return world
+
+
+def stairs(random: Random, states: int) -> Arrays:
+    """Cashing in pays the square of the height. Climbing costs a little and may slip, and resting does nothing."""
+    world, size = Arrays(states), 10 ** random.uniform(-1, 1)
+    for state in range(states - 1):
+        climb, cash, rest = random.permutation(ACTIONS)
+        world.add(state, climb, min(state + 1, states - 2), -0.2 * size, 0.85)
+        world.add(state, climb, max(state - 1, 0), -0.2 * size, 0.15)
+        world.add(state, cash, -1, size * (1 + state**2 / 4))
+        world.add(state, rest, state, -0.1 * size)
+    world.start_anywhere()
+    return world
+
+
+def machine(random: Random, states: int) -> Arrays:
+    """Running pays less as the machine wears. A repair costs more than one step earns, and scrapping pays nothing."""
+    world, (run, repair, scrap), cost = Arrays(states), random.permutation(ACTIONS), random.uniform(1.2, 1.8)
+    for state in range(states - 1):
+        world.add(state, run, min(state + 1, states - 2), 1 - 0.9 * state / (states - 2))
+        world.add(state, repair, 0, -cost)
+        world.add(state, scrap, -1)
+    return world
+
+
+def mesh(random: Random, states: int) -> Arrays:
+    """Each action has a reward of its own, leads to two random states, and may end the episode."""
+    world = Arrays(states)
+    for state in range(states - 1):
+        for action, reward in enumerate(random.permutation(ACTIONS) + random.normal(0, 0.2, ACTIONS)):
+            for successor in random.choice(states - 1, 2, replace=False):
+                world.add(state, action, successor, reward, 0.4)
+            world.add(state, action, -1, reward, 0.2)
+    world.start_anywhere()
+    return world
+
+
+def lottery(random: Random, states: int) -> Arrays:
+    """In each state, one ticket wins 30 in one draw of twelve. The others pay 1 or 0.5, give or take."""
+    world = Arrays(states)
+    for state in range(states - 1):
+        ticket, *others = random.permutation(ACTIONS)
+        world.add(state, ticket, (state + 1) % (states - 1), 30, 1 / 12)
+        world.add(state, ticket, -1, 0, 11 / 12)
+        for action, reward in zip(others, (1, 0.5), strict=True):
+            world.add(state, action, (state + 1) % (states - 1), reward + 0.1, 1 / 12)
+            world.add(state, action, -1, reward, 11 / 12)
+    world.start_anywhere()
+    return world
+
+
+def circle(random: Random, states: int) -> Arrays:
+    """`alternating`, seen as points on a circle. A linear learner can give each action only one arc."""
+    world, angles = alternating(random, states), np.linspace(0, 2 * np.pi, states, endpoint=False)
+    world.features = np.column_stack([np.cos(angles), np.sin(angles), np.ones(states)])
+    return world
+
+
 class Plant(NamedTuple):
     cause: str
     name: str
@@ -262,10 +329,54 @@ PLANTS = [
 ]
 
 
+NO_HIDDEN = "network=mlp network.hidden=[]"
+NET = "network=mlp network.hidden=[16] batch_size=32"
+STEADY = "optimizer.schedule=constant recipe=false"
+OTHER_FAILURES = [
+    Plant("exploration", "river, little exploring, table", river, "steps=5000 behavior.epsilon=0.05 behavior.decay=0"),
+    Plant("exploration", "cold softmax, table", shunned, "steps=1000 behavior=softmax behavior.temperature=0.001"),
+    Plant("exploration", "long lock, network", long_lock, f"steps=2000 {NET}"),
+    Plant("data", "rare wins, table", lottery, f"steps=250 {EVEN}"),
+    Plant("data", "small buffer, table", noisy, f"steps=8000 replay.capacity=500 {EVEN}"),
+    Plant("data", "few noisy steps, network", noisy, f"steps=600 updates=2 {NET} {EVEN}"),
+    Plant("capacity", "features on a circle", circle, f"steps=3000 {LINEAR} agent=dqn {EVEN}"),
+    Plant("capacity", "state and action never meet", mesh, f"steps=3000 {NO_HIDDEN} network.action_input=true {EVEN}"),
+    Plant("capacity", "one normalised unit", stairs, f"steps=3000 agent=dqn network=mlp network.hidden=[1] {EVEN}"),
+    Plant(
+        "bias", "one successor twice, table", gamble, f"steps=4000 agent=residual agent.eta=0.9 replay=uniform {EVEN}"
+    ),
+    Plant("bias", "soft maximum, table", ledge, "steps=3000 agent=dqn agent.bootstrap=softmax agent.temperature=1000"),
+    Plant("bias", "SARSA that explores, network", ledge, f"steps=3000 agent=sarsa behavior.epsilon=0.8 {NET}"),
+    Plant("divergence", "overshooting, table", mesh, f"steps=3000 {SGD} optimizer.lr=2.5 replay=none {STEADY}"),
+    Plant("divergence", "overshooting, network", stairs, f"steps=3000 {SGD} optimizer.lr=5 {STEADY} {NET}"),
+    Plant("divergence", "Baird's star", star, f"steps=5000 {LINEAR} {SGD} optimizer.lr=0.1 {STEADY}"),
+    Plant(
+        "optimization", "huge steps of Adam, table", stairs, f"steps=4000 agent=dqn optimizer.lr=100 {STEADY} {EVEN}"
+    ),
+    Plant("optimization", "late start, network", stairs, f"steps=3000 warmup=2990 {NET} {EVEN}"),
+    Plant("optimization", "tiny steps, network", mesh, f"steps=3000 optimizer.lr=1e-6 {NET} {EVEN}"),
+    Plant("discount", "no repairs, table", machine, f"steps=3000 gamma=0.3 {EVEN}"),
+    Plant("discount", "early cash, table", stairs, f"steps=4000 agent=dqn gamma=0.5 {EVEN}"),
+    Plant("discount", "early cash, network", stairs, f"steps=3000 gamma=0.4 {NET} {EVEN}"),
+]
+OTHER_HEALTHY = [
+    Plant("none", "stairs, table", stairs, "steps=5000"),
+    Plant("none", "stairs, network", stairs, f"steps=6000 {NET} {EVEN}"),
+    Plant("none", "mesh, table", mesh, "steps=5000"),
+    Plant("none", "mesh, network", mesh, f"steps=6000 {NET} {EVEN}"),
+    Plant("none", "lottery, table", lottery, f"steps=10000 {EVEN}"),
+    Plant("none", "short sight suffices, table", shunned, f"steps=1000 gamma=0.5 {EVEN}"),
+    Plant("none", "ledge, network", ledge, f"steps=3000 {NET}"),
+]
+
+
 class PlantSet(NamedTuple):
     plants: list[Plant]
     states: int
     first_seed: int
 
 
-SETS = {1: PlantSet(PLANTS, states=8, first_seed=0)}
+SETS = {
+    1: PlantSet(PLANTS, states=8, first_seed=0),
+    2: PlantSet(2 * (OTHER_FAILURES + OTHER_HEALTHY) + OTHER_HEALTHY, states=10, first_seed=100),
+}

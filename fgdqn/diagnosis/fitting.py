@@ -40,8 +40,13 @@ class Fitter:
     def table(self, theta: np.ndarray) -> np.ndarray:
         return np.asarray(values_of(self.q, np.asarray(theta, np.float32), self.observations), float)
 
+    def policy(self, theta: np.ndarray) -> np.ndarray:
+        """Greedy among the known actions, since the fits say nothing of the others."""
+        unknown = ~self.known & self.known.any(1, keepdims=True)
+        return np.where(unknown, -np.inf, self.table(theta)).argmax(1)
+
     def shortfall(self, theta: np.ndarray) -> float:
-        return self.yardstick.shortfall(self.table(theta).argmax(1))
+        return self.yardstick.shortfall(self.policy(theta))
 
     def fit_values(self) -> np.ndarray:
         """The weights whose Q is nearest to Q*, in the mean of the squares."""

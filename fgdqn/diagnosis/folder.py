@@ -16,7 +16,7 @@ from fgdqn.diagnosis.findings import Findings
 from fgdqn.diagnosis.lab import Lab, TrialFailed, seeds_of
 from fgdqn.diagnosis.mends import Mends
 from fgdqn.diagnosis.picture import draw
-from fgdqn.diagnosis.search import Confirmed, Search
+from fgdqn.diagnosis.search import CURES, HELPS, Confirmed, Search
 from fgdqn.diagnosis.variants import Variants
 from fgdqn.diagnosis.wording import explain
 from fgdqn.execution import machine
@@ -136,7 +136,8 @@ def _conclude(patient: Patient, findings: Findings, lab: Lab, budget: Budget) ->
     variants = Variants(job)
     if findings.suspects and findings.scale:
         search = Search(variants, findings.scale, lab, budget, findings.scores)
-        confirmed = search.find(Mends(variants, findings.gamma).candidates(findings.suspects, findings.proven))
+        candidates = Mends(variants, findings.gamma).candidates(findings.suspects, findings.proven)
+        confirmed = search.find(candidates, enough=CURES if findings.proven else HELPS)
         tried = {"metric": findings.scale.metric, "trials": search.trials, "complete": search.complete}
         if confirmed:
             cause = _shown_by(confirmed, findings, job)
@@ -161,7 +162,7 @@ def _shown_by(confirmed: Confirmed, findings: Findings, job: Job) -> Cause:
 
 
 def _recommendation(confirmed: Confirmed, variants: Variants) -> dict[str, Any]:
-    candidate, _, seeds, before, after = confirmed
+    candidate, _, seeds, before, after, _ = confirmed
     pairs = zip(seeds, before.tolist(), after.tolist(), strict=True)
     return {
         "mend": variants.mend(candidate.change),

@@ -31,6 +31,7 @@ class Mends:
     def __init__(self, variants: Variants, gamma: float | None = None) -> None:
         """`gamma` is one that is known to be long enough."""
         self.variants, self.config, self.gamma = variants, variants.job.config, gamma
+        self.own_rule = not self.config.agent.rule.startswith("fgdqn.")  # its author would swap it last
         self.typed = list(dict.fromkeys(map(key_of, variants.base or ())))
 
     def candidates(self, suspects: list[Cause], proven: bool) -> Iterator[Candidate]:
@@ -44,8 +45,7 @@ class Mends:
 
     def _for_proven(self, suspects: list[Cause]) -> Iterator[Candidate]:
         for cause in suspects:
-            # Whoever wrote a rule wants that one to learn. Of the built-in ones, the best is known.
-            swaps_rule = cause == "optimization" and self.config.agent.rule.startswith("fgdqn.")
+            swaps_rule = cause == "optimization" and not self.own_rule
             first = self._undo(cause), self._agent("auto") if swaps_rule else ()
             for change in (*first, *self._specific(cause), *self._sweeping(cause)):
                 yield Candidate(change, cause)
@@ -93,7 +93,8 @@ class Mends:
                 longer = max(0.99, round(1 - (1 - config.gamma) / 10, 6))
                 yield from ((f"gamma={gamma}",) for gamma in (self.gamma or longer, longer))
             case "divergence":
-                yield self._agent("fg")
+                if not self.own_rule and config.network.name != "table":  # whose entries share no weights
+                    yield self._agent("fg")
 
     def _sweeping(self, cause: Cause) -> Iterator[Overrides]:
         """Changes that may cure this cause, and others with it."""
@@ -108,7 +109,7 @@ class Mends:
             case "optimization":
                 yield from (self._agent("auto"), self._agent("q_learning"), self._longer(4), self._longer(16))
             case "divergence":
-                yield from (self._undo("optimization"), self._step_size(0.1), self._agent("auto"))
+                yield from (self._undo("optimization"), self._step_size(0.1), self._agent("fg"))
 
     def _undo(self, cause: Cause) -> Overrides:
         """Puts the keys that the run set, and that can bring this cause about, back to their defaults."""

@@ -17,8 +17,9 @@ from fgdqn.results.settings import Seed
 
 FRESH = 1_000_000  # the first seed of the experiments, unless the run has it
 AT_ONCE, USUAL_SEEDS, MOST_SEEDS = 2, 4, 12  # of a confirmation
-HELPS, CURES = 0.6, 0.85  # shares of the gap that a mend closes
+HELPS, CURES = 0.6, 0.8  # shares of the gap that a mend closes
 CLEAR, LARGE = 0.1, 0.5  # without a known optimum: shares of what the better result is worth
+PATIENCE = 3  # candidates that are still tried once one has helped
 CONFIDENCE = 0.95
 COMPILING = 2.0  # seconds, at least
 
@@ -43,8 +44,8 @@ class Scale:
         if self.random is not None and after.mean() > self.random:
             worth = min(worth or np.inf, after.mean() - self.random)
         share = gain / max(worth, abs(gain)) if gain else 0.0
-        # The best seed shows what can be had, and a change that gets there only now and then is no cure.
-        reached = gain / (after.max() - before.mean()) if gain > 0 else 0.0
+        # The better seeds show what can be had, and a change that gets there only now and then is no cure.
+        reached = gain / max(np.quantile(after, 0.75) - before.mean(), gain) if gain > 0 else 0.0
         return min(float(np.interp(share, [0, CLEAR, LARGE, 1], [0, HELPS, CURES, 1])), reached)
 
 
@@ -54,6 +55,7 @@ class Confirmed(NamedTuple):
     seeds: list[int]
     before: np.ndarray
     after: np.ndarray
+    progress: float
 
 
 @dataclass
@@ -71,30 +73,28 @@ class Search:
         spare, *self._fresh = [seed for seed in range(FRESH, FRESH + 2 * MOST_SEEDS + len(taken)) if seed not in taken]
         self._choosing = [*self.own, spare][: max(len(self.own), AT_ONCE)]
 
-    def find(self, candidates: Iterable[Candidate]) -> Confirmed | None:
-        """The first candidate that cures, or else the one that helps most."""
-        helping: list[tuple[float, Candidate]] = []
+    def find(self, candidates: Iterable[Candidate], enough: float = CURES) -> Confirmed | None:
+        """The first candidate that makes `enough` progress on fresh seeds, or else the best of the next few."""
+        best, patience = None, PATIENCE
         try:
             for candidate in candidates:
                 self._learn_the_pace()
-                # Time is kept back to confirm what has helped so far.
-                reserve = 2 * self._confirming(max(helping)[1]) if helping else self._confirming(candidate)
-                if self.budget.left < COMPILING + self._seconds(candidate, len(self._choosing)) + reserve:
+                needed = COMPILING + self._seconds(candidate, len(self._choosing)) + self._confirming(candidate)
+                if self.budget.left < needed:
                     self.complete = False
                     continue
-                progress = self._try(candidate)
-                if progress >= CURES and (confirmed := self._confirm(candidate)):
-                    return confirmed
-                if HELPS <= progress < CURES:
-                    helping.append((progress, candidate))
-            for _, candidate in sorted(helping, key=lambda each: -each[0]):
-                if confirmed := self._confirm(candidate):
-                    return confirmed
+                bar = (best.progress + 1) / 2 if best else HELPS
+                confirmed = self._confirm(candidate) if self._try(candidate) >= bar else None
+                if confirmed and (best is None or confirmed.progress > best.progress):
+                    best = confirmed
+                patience -= best is not None
+                if best and (best.progress >= enough or patience < 0):
+                    break
         except OutOfTime:
             self.complete = False
         except TrialFailed as failure:  # of the job as it is
             self.trials.append({"change": [], "error": str(failure)})
-        return None
+        return best
 
     def _learn_the_pace(self) -> None:
         """From seeds of the job as it is, which the comparisons need anyway. They are trained only once."""
@@ -130,7 +130,7 @@ class Search:
             trial["fresh"] = {"seeds": seeds, "before": float(before.mean()), "after": float(after.mean())}
             progress = self.scale.progress(seeds, before, after)
             helped = progress >= HELPS and _is_real(after - before)
-            found = Confirmed(candidate, job, seeds, before, after) if helped else None
+            found = Confirmed(candidate, job, seeds, before, after, progress) if helped else None
             if count >= USUAL_SEEDS and (helped or progress < HELPS / 2):
                 break
         return found

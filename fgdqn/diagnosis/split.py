@@ -58,10 +58,11 @@ def learner_losses(
     linear = seed.job.config.network.name == "linear"
 
     def loss(theta: np.ndarray) -> float:
-        return yardstick.loss(fitter.table(theta).argmax(1))
+        return yardstick.loss(fitter.policy(theta))
 
     fitted = fitter.fit_values()
-    losses = {"network": loss(fitter.fit_policy(fitted, own))}
+    is_table = seed.job.config.network.name == "table"
+    losses = {"network": 0.0 if is_table else loss(fitter.fit_policy(fitted, own))}
     # A network of few weights must hold the values too, since a rule reaches its policy through them.
     if not linear and len(fitted) < known.sum():
         losses["values"] = loss(fitted)
@@ -70,7 +71,7 @@ def learner_losses(
     if linear:  # a linear rule may have several points of rest, and the run's own is the one that counts
         step = LINEAR_STEP * (float(np.abs(own).max()) or 1.0)
         return losses | {"rule": loss(rest(seed, model, known, visits, own, step, budget))}
-    step = fitter.step_size(fitted, fitter.table(own).argmax(1))
+    step = fitter.step_size(fitted, fitter.policy(own))
     if step and (
         "values" in losses or loss(fitted) < MOST * loss(own)
     ):  # else a poor end would only repeat a poor start

@@ -13,7 +13,7 @@ from fgdqn.config.job import Job
 from fgdqn.core.errors import Refusal
 from fgdqn.core.greedy import is_allowed
 from fgdqn.diagnosis import models, split
-from fgdqn.diagnosis.budget import Budget, OutOfTime
+from fgdqn.diagnosis.budget import Budget
 from fgdqn.diagnosis.causes import Cause
 from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
@@ -73,22 +73,23 @@ def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -
         if not stored.largest_reward:  # all policies are alike, and only the values can go wrong
             scale, scores = bounded(grows), dict.fromkeys(scores, 0.0)
         return findings("divergence", suspects=["divergence"], scores=scores, scale=scale)
-    if goal is not None and not poor:
+    if goal is not None and goal - result <= POOR_GAP * max(goal - random, 0):
         return findings("none")
 
     lab.tell(f"reading the signs of seed {stored.seed}")
-    findings = partial(findings, scores={stored.seed: _play(stored, episodes)})
+    earned = _play(stored, episodes)
+    findings = partial(findings, scores={stored.seed: earned})
+    short = goal is not None or earned <= random
     experience = lab.experience(stored)
     evidence |= {"examined_seeds": [stored.seed], "transitions": len(experience.action)}
     if np.ptp(experience.reward) == 0 and not (experience.reward[0] and experience.terminated.any()):
         evidence["only_reward"] = float(experience.reward[0])
         return findings("exploration", suspects=["exploration"])
 
-    unproven: Cause = "unknown" if poor else "none"
-    with suppress(OutOfTime, Refusal):  # the second, if the transitions make a model without optimal values
+    with suppress(Refusal):  # if the transitions make a model without optimal values
         if estimate := _estimate(stored, [experience]):
-            return _with_estimate(stored, estimate, findings(unproven, proven=False), lab, budget)
-    return findings(unproven, suspects=_suspects(job, experience), proven=False)
+            return _with_estimate(stored, estimate, findings("unknown" if short else "none", proven=False), lab, budget)
+    return findings("unknown" if short or poor else "none", suspects=_suspects(job, experience), proven=False)
 
 
 def _with_estimate(stored: StoredSeed, estimate: Estimate, found: Findings, lab: Lab, budget: Budget) -> Findings:
@@ -159,12 +160,14 @@ def _estimate(stored: StoredSeed, experiences: list[Experience]) -> Estimate | N
 
 
 def _halves(estimate: Estimate) -> list[Yardstick]:
-    """The models of two halves of the transitions, with each pair's shared evenly. A lone transition is in both."""
+    """The models of two halves of the transitions, with each pair's shared evenly."""
     experience, mdp = estimate.experience, estimate.model.mdp
     pairs = experience.observation * mdp.actions + experience.action
-    order, lone = np.argsort(pairs, kind="stable"), np.flatnonzero(np.bincount(pairs)[pairs] == 1)
+    order = np.argsort(pairs, kind="stable")
+    # Where no pair has had two outcomes, one transition says all, and serves both halves.
+    certain = mdp.deterministic and np.allclose(experience.reward, mdp.mean_reward.flat[pairs])
     must_end = estimate.yardstick.gamma == 1 and estimate.yardstick.criterion != "average"
-    parts = [experience.select(np.append(order[half::2], lone)) for half in (0, 1)]
+    parts = [experience.select(order if certain else order[half::2]) for half in (0, 1)]
     return [replace(estimate.yardstick, mdp=models.empirical(part, mdp.allowed, mdp.start, must_end)) for part in parts]
 
 

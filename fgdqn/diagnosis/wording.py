@@ -42,6 +42,7 @@ def explain(diagnosis: Diagnosis, job: Job) -> list[str]:
         [SENTENCES[cause]],
         [] if cause == "divergence" else [*_result(evidence), *(_mistake(evidence) if cause != "none" else ())],
         list(reasons[cause](evidence, job) if has_figures else _by_trial(diagnosis)),
+        list(_slow_gradient(diagnosis, job)),
         list(_caveats(diagnosis)),
     ]
     return [" ".join(sentences) for sentences in paragraphs if sentences]
@@ -196,15 +197,18 @@ def _optimization(evidence: Evidence, job: Job) -> Iterator[str]:
             f"{number(evidence['value_error'])} from the true values, which are at most "
             f"{number(evidence['largest_value'])} in size."
         )
-    update = job.rule.mean_update
-    if update and update.eta == 1:
+    yield "Its steps were too few, too small or too noisy."
+
+
+def _slow_gradient(diagnosis: Diagnosis, job: Job) -> Iterator[str]:
+    """Unless the same rule was found to learn with other settings."""
+    update, keeps_rule = job.rule.mean_update, diagnosis.mend and not any("agent=" in word for word in diagnosis.mend)
+    if diagnosis.cause == "optimization" and update and update.eta == 1 and not keeps_rule:
         yield (
             "The full gradient lowers a TD error from both ends: it moves a value towards its target, and the target "
             "towards the value. So news of a distant reward spreads slowly, and the Bellman error can be small while "
             "the values are far off."
         )
-    else:
-        yield "Its steps were too few, too small or too noisy."
 
 
 def _discount(evidence: Evidence, job: Job) -> Iterator[str]:
