@@ -191,7 +191,7 @@ def test_a_mend_that_only_helps_the_seeds_that_chose_it_is_not_recommended():
 def test_a_mend_of_an_old_run_changes_only_what_it_names(name):
     """Since 0.2.0, the same overrides have come to mean other settings."""
     job = job_in(OLD_RUNS / name)
-    mend = Variants(job).mend(("gamma=0.5",))
+    mend = Variants(job, OLD_RUNS).mend(("gamma=0.5",))
     assert learning_keys(fgdqn.configure(*job.arguments, *mend)) == learning_keys(job.config) | {"gamma": 0.5}
 
 
@@ -204,8 +204,8 @@ def test_a_users_rule_can_be_swapped_by_overrides_that_follow_it(tmp_path):
         return Weights(share * td.mean)
 
     job = Composer(with_objects(["env=baird", "+agent.share=0.5"], rule=halved)).plan().jobs[0]
-    variants = Variants(job)
-    first = next(Mends(variants).candidates(["divergence"], proven=True))
+    variants = Variants(job, tmp_path)
+    first = next(each for each in Mends(variants).candidates(["divergence"], proven=True) if "agent=fg" in each.change)
     for words in ([*job.arguments, *variants.mend(first.change)], shlex.split(variants.command(first.change))[2:]):
         assert fgdqn.configure(*words).agent.rule == "fgdqn.learning.rules.full_gradient"
 
@@ -217,5 +217,5 @@ def test_a_folders_overrides_import_no_code(tmp_path, monkeypatch):
     summary = json.loads((folder / "summary.json").read_text())
     summary["overrides"] += ["agent._target_=planted_rule.rule", "hydra.searchpath=[pkg://planted_rule]"]
     (folder / "summary.json").write_text(json.dumps(summary))
-    assert Variants(job_in(folder)).base is not None
+    assert Variants(job_in(folder), folder).base is not None
     assert "planted_rule" not in sys.modules

@@ -20,6 +20,7 @@ from fgdqn.diagnosis.search import CURES, HELPS, Confirmed, Search
 from fgdqn.diagnosis.variants import Variants
 from fgdqn.diagnosis.wording import explain
 from fgdqn.execution import machine
+from fgdqn.problems.broken import BrokenEnvironment
 from fgdqn.results.settings import Results, Seed
 from fgdqn.results.verdict import is_poor
 from fgdqn.store.folder import write_json
@@ -34,7 +35,8 @@ LEAST_FOR_A_MEND = 12.0  # seconds, of which less would hardly confirm anything
 
 
 @dataclass(frozen=True)
-class Patient:
+class Subject:
+    root: Path  # that the user named
     job: Job
     stored: StoredJob
     seconds: list[float]  # that each seed took
@@ -64,10 +66,10 @@ def diagnose_folders(
     began = clock() if began is None else began
     if seconds is not None and not seconds > 0:
         raise Refusal(f"A diagnosis cannot take {seconds} seconds. Give a number above 0.")
-    patients, unread = _admit(roots)
+    subjects, unread = _open_jobs(roots)
     yield from unread
-    seconds = _time_limit(patients) if seconds is None else seconds
-    budget = Budget(began + seconds - FINISHING - FOR_A_PICTURE * len(patients), clock)
+    seconds = _time_limit(subjects) if seconds is None else seconds
+    budget = Budget(began + seconds - FINISHING - FOR_A_PICTURE * len(subjects), clock)
     place = ""
 
     def tell_with_time(message: str) -> None:
@@ -75,65 +77,65 @@ def diagnose_folders(
 
     with TemporaryDirectory(prefix="fgdqn-") as scratch:
         lab, examined = Lab(Path(scratch), budget, tell_with_time), []
-        for_causes = budget.within(FOR_CAUSES * budget.left if len(patients) > 1 else budget.left)
-        for number, patient in enumerate(patients):
-            place = f"job {number + 1} of {len(patients)}, " * (len(patients) > 1)
+        for_causes = budget.within(FOR_CAUSES * budget.left if len(subjects) > 1 else budget.left)
+        for number, subject in enumerate(subjects):
+            place = f"job {number + 1} of {len(subjects)}, " * (len(subjects) > 1)
             lab.tell("examining the result")
-            share = max(for_causes.left / (len(patients) - number), LEAST_FOR_A_MEND / 2)
-            examined.append(_examine(patient, lab, budget.within(share)))
-        for number, (patient, findings) in enumerate(zip(patients, examined, strict=True)):
-            place = f"job {number + 1} of {len(patients)}, " * (len(patients) > 1)
+            share = max(for_causes.left / (len(subjects) - number), LEAST_FOR_A_MEND / 2)
+            examined.append(_examine(subject, lab, budget.within(share)))
+        for number, (subject, findings) in enumerate(zip(subjects, examined, strict=True)):
+            place = f"job {number + 1} of {len(subjects)}, " * (len(subjects) > 1)
             waiting = sum(bool(each.suspects) for each in examined[number:])
             share = max(budget.left / max(waiting, 1), LEAST_FOR_A_MEND)
-            diagnosis = _conclude(patient, findings, lab, budget.within(share))
+            diagnosis = _conclude(subject, findings, lab, budget.within(share))
             write_json(diagnosis.folder / FILE, diagnosis.as_dict())
-            draw(diagnosis, patient.seeds, diagnosis.folder / PICTURE)
+            draw(diagnosis, subject.seeds, diagnosis.folder / PICTURE)
             yield diagnosis
 
 
-def _admit(roots: list[Path]) -> tuple[list[Patient], list[Refusal]]:
-    maker, patients, unread = JobMaker(), [], []
+def _open_jobs(roots: list[Path]) -> tuple[list[Subject], list[Refusal]]:
+    maker, subjects, unread = JobMaker(), [], []
     jobs = [(root, folder) for root in roots for folder in find_jobs(root)]
     for root, folder in jobs:
         try:
             summary = read_summary(folder)
             seconds = [float(run.get("seconds", 0)) for run in summary["runs"]]
             job = stored_job(maker, root, folder, summary)
-            patients.append(Patient(job, load_job(folder, episode_bytes=1_000_000), seconds))
+            subjects.append(Subject(root, job, load_job(folder, episode_bytes=1_000_000), seconds))
         except Refusal as refusal:
             unread.append(refusal)
-    if not patients:
+    if not subjects:
         raise unread[0] if unread else Refusal(f"{roots[0]} holds no run. Name a folder that fgdqn train wrote.")
-    return patients, unread
+    return subjects, unread
 
 
-def _time_limit(patients: list[Patient]) -> float:
-    seconds = [each for patient in patients for each in patient.seconds]
+def _time_limit(subjects: list[Subject]) -> float:
+    seconds = [each for subject in subjects for each in subject.seconds]
     took = STARTING + max([sum(seconds) / machine.cores(), *seconds])
     return max(LEAST_SECONDS, TIMES_THE_RUN * took)
 
 
-def _examine(patient: Patient, lab: Lab, budget: Budget) -> Findings:
-    job, seeds = patient.job, patient.seeds
+def _examine(subject: Subject, lab: Lab, budget: Budget) -> Findings:
+    job, seeds = subject.job, subject.seeds
     if not seeds:
-        return Findings("unknown", {"obstacle": patient.stored.summary.error or "No seed has been trained yet."})
+        return Findings("unknown", {"obstacle": subject.stored.summary.error or "No seed has been trained yet."})
     try:
         examine = with_model.examine if job.problem.mdp else without_model.examine
-        findings = examine(job, seeds, is_poor(Results([patient.stored]).settings[0]), lab, budget)
-    except (Refusal, TrialFailed) as obstacle:  # such as a checkpoint that is gone
+        findings = examine(job, seeds, is_poor(Results([subject.stored]).settings[0]), lab, budget)
+    except (Refusal, TrialFailed, BrokenEnvironment) as obstacle:  # such as a checkpoint that is gone
         return Findings("unknown", {"obstacle": str(obstacle)})
     except OutOfTime:
         return Findings("unknown", {"out_of_time": True})
     findings.evidence["seeds"] = len(seeds)
-    if patient.interrupted:  # a trial would show what finishing the run shows
+    if subject.interrupted:  # a trial would show what finishing the run shows
         findings.evidence["interrupted_at"] = max(seed.run.steps for seed in seeds)
         return replace(findings, suspects=[], cause=findings.cause if findings.proven else "unknown")
     return findings
 
 
-def _conclude(patient: Patient, findings: Findings, lab: Lab, budget: Budget) -> Diagnosis:
-    job, cause, tried = patient.job, findings.cause, dict[str, Any]()
-    variants = Variants(job)
+def _conclude(subject: Subject, findings: Findings, lab: Lab, budget: Budget) -> Diagnosis:
+    job, cause, tried = subject.job, findings.cause, dict[str, Any]()
+    variants = Variants(job, subject.root)
     if findings.suspects and findings.scale:
         search = Search(variants, findings.scale, lab, budget, findings.scores)
         candidates = Mends(variants, findings.gamma).candidates(findings.suspects, findings.proven)
@@ -156,7 +158,7 @@ def _shown_by(confirmed: Confirmed, findings: Findings, job: Job) -> Cause:
     if findings.look_again and shown in ("exploration", "data"):
         try:
             return findings.look_again(confirmed.job, shown)
-        except (OutOfTime, Refusal):
+        except (OutOfTime, Refusal, TrialFailed):
             return "unknown"
     return "optimization" if shown == "data" and job.problem.deterministic else shown  # nothing is noisy there
 

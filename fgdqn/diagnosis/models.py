@@ -8,6 +8,7 @@ from fgdqn.diagnosis.stored import Experience
 from fgdqn.problems.mdp import FiniteMDP
 
 MOST_STATES = 5000  # that are told apart by their observations
+MOST_INDICES = 100_000  # that the environment numbers itself
 REPEATS = 5  # how often an observation must recur, on average, for counting to say anything
 GLANCE = 4 * MOST_STATES  # observations that show whether there are too many
 DOUBT = 1e-6  # of the largest reward: an untried action loses a tie with a tried one
@@ -21,7 +22,9 @@ class Model(NamedTuple):
 def numbered(experiences: list[Experience], states: int | None) -> tuple[np.ndarray, list[Experience]] | None:
     """Each state's observation, and the transitions between those states. None if observations hardly recur."""
     if states is not None:
-        return np.arange(states, dtype=np.int32), experiences
+        met = experiences[0].observation
+        recur = states <= MOST_INDICES and len(np.unique(met)) * REPEATS <= len(met)
+        return (np.arange(states, dtype=np.int32), experiences) if recur else None
     if len(np.unique(_as_keys(experiences[0].observation[-GLANCE:]))) > MOST_STATES:
         return None
     parts = [part for each in experiences for part in (each.observation, each.next_observation)]

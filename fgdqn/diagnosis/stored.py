@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from fgdqn.config.job import Job
+from fgdqn.diagnosis.yardstick import LONG_EPISODE
 from fgdqn.learning.agent import Agent
 from fgdqn.replay.buffer import Replay
 from fgdqn.store import checkpoints
@@ -24,6 +25,11 @@ class Experience(NamedTuple):
     next_observation: np.ndarray
     terminated: np.ndarray
     begins: np.ndarray  # an episode
+
+    @property
+    def longest_episode(self) -> int:
+        begins = np.flatnonzero(self.begins)
+        return int(np.diff(begins).max()) if len(begins) > 1 else LONG_EPISODE
 
     def select(self, rows: np.ndarray) -> "Experience":
         return Experience(*(field[rows] for field in self))

@@ -15,19 +15,11 @@ from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config
 from fgdqn.diagnosis.causes import Overrides
 from fgdqn.problems.problem import Problem
+from fgdqn.results.labels import BOOKKEEPING
 from fgdqn.store.jobs import as_overrides
 
-# They do not change what is learned.
-WATCHING = (
-    "log_every",
-    "log_gradient",
-    "eval_every",
-    "eval_episodes",
-    "eval_steps",
-    "checkpoint_seconds",
-    "tensorboard",
-)
-NOT_LEARNING = ("env", "seed", "seeds", "preset", "experiment", *WATCHING)
+WATCHING = ("log_every", "log_gradient", "eval_every", "eval_episodes", "eval_steps")
+NOT_LEARNING = {"env", "preset", "experiment", *WATCHING, *BOOKKEEPING}
 
 
 def key_of(word: str) -> str:
@@ -42,8 +34,9 @@ def learning_keys(config: Config) -> dict[str, Any]:
 
 
 class Variants:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, root: Path) -> None:
+        """`root` is the folder that the user named. It is data, so no config is taken from it."""
+        self.job, self._root = job, root
         self._jobs: dict[Overrides, Job | None] = {}
 
     @cached_property
@@ -120,10 +113,18 @@ class Variants:
                 if key_of(word) == key and not Path(word.partition("=")[2].strip("'\"")).exists():
                     yield f"{key}={literal(path)}"
 
+    def _is_safe_flag(self, word: str) -> bool:
+        flag, _, value = word.partition("=")
+        if flag == "--config-name":
+            return Path(value).name == value
+        return flag in ("--config-dir", "--config-path") and not Path(value).resolve().is_relative_to(
+            self._root.resolve()
+        )
+
     def _composed(self, words: Overrides) -> Job | None:
         if words not in self._jobs:
             self._jobs[words] = None
-            if all(word.startswith("--config-") or not word.startswith("-") for word in words):
+            if all(self._is_safe_flag(word) for word in words if word.startswith("-")):
                 with suppress(Refusal), warnings.catch_warnings(action="ignore"):
                     first, *others = Composer(words).plan(maker=_OnSameProblem(self.job)).jobs
                     self._jobs[words] = None if others else first

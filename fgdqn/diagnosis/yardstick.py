@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fgdqn.core.schema import Criterion
 from fgdqn.problems.mdp import FiniteMDP
@@ -96,10 +97,10 @@ def occupancy(mdp: FiniteMDP, policy: np.ndarray, steps: int) -> np.ndarray:
     chances = policy if policy.ndim == 2 else np.eye(mdp.actions)[policy]
     flow = chances.ravel()[mdp.pair] * mdp.continuing
     taken = np.flatnonzero(flow)
-    origin, successor, flow = mdp.pair[taken] // mdp.actions, mdp.successor[taken], flow[taken]
+    moves = csr_array((flow[taken], (mdp.successor[taken], mdp.pair[taken] // mdp.actions)), (mdp.states, mdp.states))
     now, visits = mdp.start, np.zeros(mdp.states)
     for step in range(steps):
-        now, before = np.bincount(successor, now[origin] * flow, mdp.states), now
+        now, before = moves @ now, now
         if np.abs(now - before).sum() < 1e-12:  # so it stays for the steps that are left
             return (visits + (steps - step) * before)[:, None] * chances
         visits += before
