@@ -77,8 +77,9 @@ class Search:
         """The first candidate that makes `enough` progress on fresh seeds, or else the best of the next few."""
         best, patience = None, PATIENCE
         try:
-            for candidate in candidates:
-                self._learn_the_pace()
+            for number, candidate in enumerate(candidates):
+                if not number:
+                    self._learn_the_pace()
                 needed = COMPILING + self._seconds(candidate, len(self._choosing)) + self._confirming(candidate)
                 if self.budget.left < needed:
                     self.complete = False
@@ -97,7 +98,8 @@ class Search:
         return best
 
     def _learn_the_pace(self) -> None:
-        """From seeds of the job as it is, which the comparisons need anyway. They are trained only once."""
+        """From seeds of the job as it is, which the comparisons need anyway."""
+        self.lab.tell("training fresh seeds of the job as it is")
         seeds = [seed for seed in (*self._choosing, *self._fresh) if seed not in self.own][:AT_ONCE]
         self.lab.train([(self.variants.job, seed) for seed in seeds], self.scale.episodes)
 

@@ -197,7 +197,7 @@ def _optimization(evidence: Evidence, job: Job) -> Iterator[str]:
             f"{number(evidence['value_error'])} from the true values, which are at most "
             f"{number(evidence['largest_value'])} in size."
         )
-    yield "Its steps were too few, too small or too noisy."
+    yield "So its steps were too few, too small or too noisy."
 
 
 def _slow_gradient(diagnosis: Diagnosis, job: Job) -> Iterator[str]:
