@@ -376,7 +376,13 @@ class PlantSet(NamedTuple):
     first_seed: int
 
 
+OTHERS = OTHER_FAILURES + OTHER_HEALTHY
+SWAPS = {stairs: corridor, mesh: alternating, river: lured, lottery: noisy, circle: featured}
+SWAPPED = [
+    plant._replace(problem=SWAPS.get(plant.problem, plant.problem), name=f"{plant.name}, swapped") for plant in OTHERS
+]
 SETS = {
     1: PlantSet(PLANTS, states=8, first_seed=0),
-    2: PlantSet(2 * (OTHER_FAILURES + OTHER_HEALTHY) + OTHER_HEALTHY, states=10, first_seed=100),
+    2: PlantSet(2 * OTHERS + OTHER_HEALTHY, states=10, first_seed=100),
+    3: PlantSet(OTHERS + SWAPPED + 2 * OTHER_HEALTHY, states=10, first_seed=1000),
 }

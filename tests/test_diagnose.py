@@ -170,20 +170,21 @@ def test_vectors_that_recur_become_the_states_of_a_model():
     assert models.numbered([experience._replace(observation=np.arange(24.0).reshape(12, 2))], None) is None
 
 
-def test_a_mend_that_only_helps_the_seeds_that_chose_it_is_not_recommended():
+def test_a_mend_must_help_fresh_seeds_without_diverging():
     config = SimpleNamespace(all_seeds=range(2), steps=1, updates=1)
     plain, lucky, sound = (
         SimpleNamespace(config=config, score=score) for score in (lambda _: 0, lambda seed: seed < 2, lambda _: 0.7)
     )
-    variants = SimpleNamespace(job=plain, job_with={("lucky",): lucky, ("sound",): sound}.get)
+    wild = SimpleNamespace(config=config, score=lambda _: 1)  # but its values diverge
+    variants = SimpleNamespace(job=plain, job_with={("wild",): wild, ("lucky",): lucky, ("sound",): sound}.get)
     lab = SimpleNamespace(train=lambda wanted, _: wanted, tell=print, seconds_for=lambda *_: 0)
-    scale = Scale("value", lambda job, seed: float(job.score(seed)), best=lambda _: 1)
+    scale = Scale("value", lambda job, seed: float(job.score(seed)), lambda job, _: job is wild, best=lambda _: 1)
 
     def found(*names):
         search = Search(variants, scale, lab, Budget(math.inf), own={0: 0.0, 1: 0.0})
         return search.find(Candidate((name,), "data") for name in names)
 
-    assert found("lucky") is None
+    assert found("lucky", "wild") is None
     assert found("lucky", "sound").candidate.change == ("sound",)
 
 

@@ -28,7 +28,7 @@ def diverges(seed: Seed, possible: float) -> bool:
 
 
 def bounded(grows: Callable[[Job, Seed], bool]) -> Scale:
-    return Scale("bounded", lambda job, seed: float(not grows(job, seed)), best=lambda seed: 1.0)
+    return Scale("bounded", lambda job, seed: float(not grows(job, seed)), grows, best=lambda seed: 1.0)
 
 
 def growth(job: Job, seeds: list[Seed], possible: float) -> dict[str, Any]:

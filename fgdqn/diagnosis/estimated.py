@@ -52,8 +52,10 @@ def examine(stored: StoredSeed, found: Findings, lab: Lab, budget: Budget) -> Fi
             losses |= split.learner_losses(stored, model, yardstick, visits > 0, visits, budget)
         cause = split.cause_of(losses, poor)
         found = replace(found, suspects=split.suspects(cause, stored.job), gamma=split.long_enough(yardstick))
-        if shunned.any():  # what those actions bring may matter more
-            return replace(found, cause="unknown", suspects=["exploration", *found.suspects])
+        mispredicts = abs(yardstick.value(policy) - found.scores[stored.seed]) > split.MOST * gain
+        if shunned.any() or mispredicts:  # the model lacks too much to prove anything
+            suspects: list[Cause] = ["exploration", "discount", *found.suspects]
+            return replace(found, cause="unknown", suspects=list(dict.fromkeys(suspects)), gamma=None)
         evidence["losses"] = losses
         assert found.scale
         best = found.scale.best or (lambda seed: yardstick.value(policy) + gain)
@@ -62,9 +64,10 @@ def examine(stored: StoredSeed, found: Findings, lab: Lab, budget: Budget) -> Fi
     neglectful = evidence["neglected_pairs"] > 0
     if not neglectful and doubt > GREAT_DOUBT:
         return replace(found, cause="data", proven=True, suspects=["data"])
-    cause = "unknown" if doubt > CLEAR or evidence["untried_pairs"] else found.cause
+    settled = "unknown" if evidence["untried_pairs"] else found.cause  # once more data have changed nothing
     signs: dict[Cause, bool] = {"exploration": neglectful, "data": doubt > SLIGHT_DOUBT}
-    return replace(found, cause=cause, suspects=[each for each in signs if signs[each] or cause == "unknown"])
+    suspects = [each for each in signs if signs[each] or settled == "unknown"]
+    return replace(found, cause="unknown" if doubt > CLEAR else settled, if_nothing_helps=settled, suspects=suspects)
 
 
 def _look_again(
@@ -81,7 +84,9 @@ def _look_again(
     losses = split.gamma_losses(fuller.yardstick, fuller.policy)
     losses |= split.data_losses(fuller.yardstick, fuller.policy, fuller.experience)
     cause = split.cause_of(losses, POOR_GAP * fuller.yardstick.stake)
-    if not losses["run"] > 0 or cause not in ("exploration", "data", "discount"):
+    if fuller.yardstick.shortfall(fuller.policy) <= SLIGHT_DOUBT:
+        return "none"
+    if cause not in ("exploration", "data", "discount"):
         return "unknown"
     evidence["losses"] = losses
     return cause

@@ -17,6 +17,7 @@ class Findings:
     evidence: dict[str, Any]
     suspects: list[Cause] = field(default_factory=list)  # whose mends are tried, in this order
     proven: bool = True  # else the mend that helps decides
+    if_nothing_helps: Cause | None = None  # in place of `cause`, once every trial has been made in vain
     scale: Scale | None = None
     scores: dict[int, float] = field(default_factory=dict)  # of the examined seeds
     gamma: float | None = None  # that would be long enough

@@ -143,7 +143,9 @@ def _conclude(subject: Subject, findings: Findings, lab: Lab, budget: Budget) ->
         tried = {"metric": findings.scale.metric, "trials": search.trials, "complete": search.complete}
         if confirmed:
             cause = _shown_by(confirmed, findings, job)
-            tried |= _recommendation(confirmed, variants)
+            tried |= _recommendation(confirmed, variants) if cause != "none" else {}
+        elif findings.if_nothing_helps and search.complete and not any("fresh" in trial for trial in search.trials):
+            cause = findings.if_nothing_helps
     if findings.evidence.get("out_of_time"):
         tried["complete"] = False
     diagnosis = Diagnosis(job.folder, cause, [], findings.evidence, **tried)

@@ -30,6 +30,7 @@ class Scale:
 
     metric: str
     score: Callable[[Job, Seed], float]
+    diverges: Callable[[Job, Seed], bool]
     best: Callable[[int], float] | None = None  # by seed, where it is known
     random: float | None = None  # of random play, where the best is not known
     episodes: int = 1  # that an evaluation must play
@@ -112,7 +113,8 @@ class Search:
             self.trials.append(trial | {"error": str(failure)})
             return 0.0
         self.trials.append(trial | {"before": float(before.mean()), "after": float(after.mean())})
-        return self.scale.progress(self._choosing, before, after)
+        helps_the_run = (after - before)[: len(self.own)].mean() > 0  # and not only the spare seed
+        return self.scale.progress(self._choosing, before, after) if helps_the_run else 0.0
 
     def _confirm(self, candidate: Candidate) -> Confirmed | None:
         """Adds fresh seeds until the gain is clear, or clearly too small."""
@@ -143,9 +145,11 @@ class Search:
         wanted = [(plain, seed) for seed in new] + [(changed, seed) for seed in seeds]
         trained = self.lab.train(wanted, self.scale.episodes)
         scores = [self.scale.score(job, seed) for job, seed in trained]
-        before = self.own | dict(zip(new, scores, strict=False))
-        after = scores[len(new) :]
-        return np.array([before[seed] for seed in seeds]), np.array(after), trained[len(new) + np.argmax(after)][0]
+        known = self.own | dict(zip(new, scores, strict=False))
+        before, after, mended = np.array([known[seed] for seed in seeds]), scores[len(new) :], trained[len(new) :]
+        # The policy of a seed that diverges is good only by chance.
+        gained = np.where([self.scale.diverges(*each) for each in mended], np.minimum(after, before), after)
+        return before, gained, mended[np.argmax(gained)][0]
 
     def _job(self, candidate: Candidate) -> Job:
         job = self.variants.job_with(candidate.change)

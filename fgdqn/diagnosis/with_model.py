@@ -58,7 +58,7 @@ class Judge:
     def scale(self, seed: int) -> Scale:
         if not self.yardstick(seed).stake:  # all policies are alike, and only the values can go wrong
             return bounded(self.diverges)
-        return Scale(self.yardstick(seed).metric, self.score, lambda seed: self.yardstick(seed).best)
+        return Scale(self.yardstick(seed).metric, self.score, self.diverges, lambda seed: self.yardstick(seed).best)
 
 
 def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -> Findings:

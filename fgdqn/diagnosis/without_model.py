@@ -45,7 +45,7 @@ def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -
         return min(earned, random) if grows(job, seed) else earned
 
     metric = "mean_reward" if average else "return"
-    scale = Scale(metric, score, None if goal is None else lambda seed: goal, random, episodes)
+    scale = Scale(metric, score, grows, None if goal is None else lambda seed: goal, random, episodes)
     result = float(np.mean([score(job, seed) for seed in seeds]))
     evidence: dict[str, Any] = {"model": None, "metric": metric, "result": result, "goal": goal, "random_play": random}
     findings = partial(Findings, evidence=evidence, scale=scale)
