@@ -19,7 +19,7 @@ from fgdqn.store.load import StoredJob, load_job
 
 LOG_POINTS = 4
 LONGEST_PAUSE = 0.4  # seconds between two chunks of steps. A longer one was a compilation
-LONGEST_BUFFER = 1_000_000  # transitions between states; a tenth of it for other observations
+LONGEST_BUFFER = 1_000_000
 
 
 class TrialFailed(Exception):
@@ -58,9 +58,9 @@ class Lab:
     def experience(self, stored: StoredSeed) -> Experience:
         """A seed that kept no transitions is trained again, with a buffer that it does not draw from."""
         job, config = stored.job, stored.job.config
-        if config.replay.capacity is not None or config.steps <= stored.agent.replay.capacity:
+        if config.replay.capacity or min(config.steps, stored.most_transitions) <= stored.agent.replay.capacity:
             return stored.experience
-        replay = config.replay.model_copy(update={"capacity": LONGEST_BUFFER // (1 if job.problem.states else 10)})
+        replay = config.replay.model_copy(update={"capacity": min(LONGEST_BUFFER, stored.most_transitions)})
         again = replace(
             job, config=config.model_copy(update={"replay": replay, "steps": stored.record["run"]["steps"]})
         )

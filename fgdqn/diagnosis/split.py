@@ -66,7 +66,7 @@ def learner_losses(
     # A network of few weights must hold the values too, since a rule reaches its policy through them.
     if not linear and len(fitted) < known.sum():
         losses["values"] = loss(fitted)
-    if seed.agent.rule.needs.sequences:  # which batches do not give
+    if seed.agent.rule.needs.sequences or seed.agent.rollouts:  # which single steps from a model do not give
         return losses
     if linear:  # a linear rule may have several points of rest, and the run's own is the one that counts
         step = LINEAR_STEP * (float(np.abs(own).max()) or 1.0)

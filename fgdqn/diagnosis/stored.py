@@ -1,5 +1,6 @@
 """What a seed's checkpoint holds: its learner, and the transitions that it learned from."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from fgdqn.replay.buffer import Replay
 from fgdqn.store import checkpoints
 from fgdqn.training.state import SeedState, from_arrays, named_arrays
 
-MOST_BYTES = 200_000_000  # of a buffer's newest transitions
+MOST_BYTES = 200_000_000  # of the newest transitions, that are read
 
 
 class Experience(NamedTuple):
@@ -53,15 +54,28 @@ class StoredSeed:
         """Until its rewards show something to learn, a learner that scales its values has one constant Q."""
         return bool(self.agent.scaling.is_ready(self.learned.statistics))
 
+    @property
+    def most_transitions(self) -> int:
+        """That fit into MOST_BYTES."""
+        return MOST_BYTES // (4 * (2 * math.prod(self.problem.stored_shape) + 3))
+
     @cached_property
     def experience(self) -> Experience:
-        """As far as replay holds it, oldest first."""
-        replay, steps, rows = self.agent.replay, self.record["run"]["steps"], self._buffer.rows
-        first = max(0, steps - min(replay.capacity, MOST_BYTES // rows[0].nbytes))
-        stored = jax.device_get(_unpack(replay, rows[np.arange(first, steps) % len(rows)]))
+        """As far as replay holds it: that of each copy of the environment in turn, oldest first."""
+        replay, buffer, steps, copies = (
+            self.agent.replay,
+            self._buffer,
+            self.record["run"]["steps"],
+            self.job.config.envs,
+        )
+        with_frames = int(replay.frames.oldest_step(buffer.frames)) if replay.frames and buffer.frames else 0
+        numbers = np.arange(max(with_frames, steps - min(replay.capacity, self.most_transitions)), steps)
+        numbers = numbers[np.argsort(numbers % copies, kind="stable")]
+        stored = jax.device_get(_read(replay, buffer, numbers % replay.length))
         reward, next_observation, terminated = stored.outcome
-        begins = np.append(first == 0, (terminated | stored.truncated)[:-1])
+        follows_an_end = np.append(False, (terminated | stored.truncated)[:-1] & (np.diff(numbers) == copies))
+        begins = follows_an_end | (numbers < copies)
         return Experience(stored.observation, stored.action, reward.astype(float), next_observation, terminated, begins)
 
 
-_unpack = jax.jit(Replay.unpack)
+_read = jax.jit(Replay.read)

@@ -67,7 +67,8 @@ def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -
     experience = lab.experience(stored)
     evidence |= {"examined_seeds": [stored.seed], "transitions": len(experience.action)}
     survival_counts = experience.reward[0] and experience.terminated.any()
-    if np.ptp(experience.reward) == 0 and not survival_counts and earned <= random:
+    one_reward = np.ptp(experience.reward) == 0 and abs(experience.reward[0]) == stored.largest_reward
+    if one_reward and not survival_counts and earned <= random:
         evidence["only_reward"] = float(experience.reward[0])
         return findings("exploration", suspects=["exploration"])
 
