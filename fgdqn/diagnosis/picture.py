@@ -63,6 +63,8 @@ def _curves(axes: Axes, seeds: list[Seed], diverging: bool) -> None:
         axes.plot(*seed.curve(metric), color=BLUE, linewidth=0.9)
     if diverging and any(seed.curve(metric)[1].any() for seed in seeds):
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")  # the usual labels need mathtext, which the style turns off
+        axes.yaxis.set_minor_formatter("")
     axes.set(title=CURVES[metric], xlabel="Steps")
 
 
