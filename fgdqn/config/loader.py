@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from fgdqn.config.hydra_settings import check_settings
 from fgdqn.config.overrides import GROUPS, assignments, literal, with_quotes
+from fgdqn.config.relevance import may_be_absent
 from fgdqn.config.suggestions import drop_suggestions
 from fgdqn.core.errors import Refusal
 from fgdqn.core.validate import known_keys
@@ -168,7 +169,8 @@ def _check_removals(config: DictConfig, overrides: Sequence[Override]) -> None:
             raise Refusal(f"{override.input_line} cannot undo a choice. Choose another {key}.")
         if override.is_delete() and key in known_keys() and key not in GROUPS:
             section, _, name = key.rpartition(".")
-            if name not in _unresolved(OmegaConf.select(config, section, default=OmegaConf.create())):
+            left = _unresolved(OmegaConf.select(config, section, default=OmegaConf.create()))
+            if name not in left and not may_be_absent(section, name, left):
                 raise Refusal(f"{key} is missing after ~{key}. Give it a value.")  # or the schema would fill one in
 
 

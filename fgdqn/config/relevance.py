@@ -60,6 +60,13 @@ def drop_unused(values: dict[str, Any]) -> dict[str, str]:
     return dropped
 
 
+def may_be_absent(group: str, key: str, section: dict[str, Any]) -> bool:
+    """Whether the part that is chosen in `section` does without the key, so that `~KEY` can take it back."""
+    rules = USED_WITH.get(group, ())
+    unused = any(key in keys.split() and section.get(decider) not in users for keys, decider, users in rules)
+    return unused or (group, key) == ("network", "_target_")
+
+
 def _drop_absent_fields(network: dict[str, Any]) -> dict[str, str]:
     """A key of the built-in networks stays only if the user's module has a field of that name."""
     from fgdqn.networks.own import field_names, load_class  # imports JAX, which checking other configs does not need
