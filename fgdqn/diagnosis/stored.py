@@ -1,0 +1,81 @@
+"""What a seed's checkpoint holds: its learner, and the transitions that it learned from."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis.yardstick import LONG_EPISODE
+from fgdqn.learning.agent import Agent
+from fgdqn.replay.buffer import Replay
+from fgdqn.store import checkpoints
+from fgdqn.training.state import SeedState, from_arrays, named_arrays
+
+MOST_BYTES = 200_000_000  # of the newest transitions, that are read
+
+
+class Experience(NamedTuple):
+    """Transitions, along the first axis of each field."""
+
+    observation: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    next_observation: np.ndarray
+    terminated: np.ndarray
+    begins: np.ndarray  # an episode
+
+    @property
+    def longest_episode(self) -> int:
+        begins = np.flatnonzero(self.begins)
+        return int(np.diff(begins).max()) if len(begins) > 1 else LONG_EPISODE
+
+    def select(self, rows: np.ndarray) -> "Experience":
+        return Experience(*(field[rows] for field in self))
+
+
+class StoredSeed:
+    def __init__(self, job: Job, seed: int) -> None:
+        self.job, self.seed, self.problem = job, seed, job.problem_for(seed)
+        self.record = checkpoints.read_record(job, seed)
+        self.agent = Agent.of(job.config, self.problem)
+        shapes = jax.eval_shape(Agent.init, self.agent, np.zeros(2, np.uint32))
+        like = SeedState(shapes, None, None, jax.ShapeDtypeStruct((), np.float32))  # type: ignore[arg-type]
+        arrays = checkpoints.read_arrays(checkpoints.checkpoint_path(job.folder, seed), named_arrays(like))
+        state = from_arrays(arrays, like)
+        self.learned, self._buffer = state.agent
+        self.largest_reward = float(state.largest_reward)
+        self.q, self.theta = self.agent.result(self.learned)
+
+    @property
+    def has_units(self) -> bool:
+        """Until its rewards show something to learn, a learner that scales its values has one constant Q."""
+        return bool(self.agent.scaling.is_ready(self.learned.statistics))
+
+    @property
+    def most_transitions(self) -> int:
+        """That fit into MOST_BYTES."""
+        return MOST_BYTES // (4 * (2 * math.prod(self.problem.stored_shape) + 3))
+
+    @cached_property
+    def experience(self) -> Experience:
+        """As far as replay holds it: that of each copy of the environment in turn, oldest first."""
+        replay, buffer, steps, copies = (
+            self.agent.replay,
+            self._buffer,
+            self.record["run"]["steps"],
+            self.job.config.envs,
+        )
+        with_frames = int(replay.frames.oldest_step(buffer.frames)) if replay.frames and buffer.frames else 0
+        numbers = np.arange(max(with_frames, steps - min(replay.capacity, self.most_transitions)), steps)
+        numbers = numbers[np.argsort(numbers % copies, kind="stable")]
+        stored = jax.device_get(_read(replay, buffer, numbers % replay.length))
+        reward, next_observation, terminated = stored.outcome
+        follows_an_end = np.append(False, (terminated | stored.truncated)[:-1] & (np.diff(numbers) == copies))
+        begins = follows_an_end | (numbers < copies)
+        return Experience(stored.observation, stored.action, reward.astype(float), next_observation, terminated, begins)
+
+
+_read = jax.jit(Replay.read)
