@@ -138,6 +138,6 @@ def _learn(
         step: Any = agent.optimizer.lr * agent.optimizer.decay(number)
         now = replace(agent, optimizer=replace(agent.optimizer, schedule="constant", lr=step))
         context = now.context(learned, buffer, last_step, {"rule": bits, "noise": bits})
-        return now._update(learned, batch, context)[0], None
+        return now.update_once(learned, batch, context)[0], None
 
     return lax.scan(update, learned, draws)[0]

@@ -218,11 +218,11 @@ class Agent:
         if self.batch_update == "sum":
             batch = batch._replace(weight=size * batch.weight)
         if self.batch_update != "successive":
-            return self._update(learned, batch, self.context(learned, buffer, n, bits))
+            return self.update_once(learned, batch, self.context(learned, buffer, n, bits))
 
         def learn_one(learned: Learned, given: tuple[Batch, Bits]) -> tuple[Learned, tuple[Array, dict[str, Array]]]:
             single, its_bits = given
-            learned, errors = self._update(learned, single, self.context(learned, buffer, n, its_bits))
+            learned, errors = self.update_once(learned, single, self.context(learned, buffer, n, its_bits))
             return learned, (errors[0], learned.metrics)
 
         # Algorithm 1: an update for each transition, each from the parameters that the one before it left.
@@ -233,7 +233,7 @@ class Agent:
         errors, metrics = history
         return learned._replace(metrics=jax.tree.map(jnp.mean, metrics)), errors
 
-    def _update(self, learned: Learned, batch: Batch, context: Context) -> tuple[Learned, Array]:
+    def update_once(self, learned: Learned, batch: Batch, context: Context) -> tuple[Learned, Array]:
         statistics, units = learned.statistics, self.scaling.value_units(learned.statistics)
         if self.average:
             batch = batch.less(self._gain(learned))
