@@ -134,7 +134,7 @@ def test_scientific_notation_gives_numbers():
 def test_a_problem_gives_every_agent_the_same_settings(env):
     configs = [job.config for job in jobs(f"-m env={env} agent={','.join(choices('agent'))}")]
     assert len(configs) == len(choices("agent")) > 8
-    configs = [config for config in configs if config.agent.name != "pqn"]  # which brings settings of its own
+    configs = [config for config in configs if "pqn" not in config.agent.name]  # which brings its own settings
     assert len({(c.network, c.behavior, c.batch_size, c.steps, c.gamma) for c in configs}) == 1
 
 

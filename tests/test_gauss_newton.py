@@ -90,3 +90,11 @@ def test_a_table_reaches_the_solution_of_the_buffers_own_mdp():
 def test_settings_that_the_solver_would_ignore_are_refused(line):
     with pytest.raises(Refusal, match=r"(?i)gauss.newton"):
         configure(line)
+
+
+def test_a_residual_whose_square_underflows_gives_a_finite_step():
+    problem = PROBLEMS["small"]
+    steps = [step._replace(r=np.float32(3e-19 * step.r)) for step in experience(problem, STEPS)]
+    line = "agent=gauss_newton update_every=1 network=linear network.init_range=0"
+    tiny, usual = (feed(line, problem, each)[1].thetas[-1] for each in (steps, experience(problem, STEPS)))
+    np.testing.assert_allclose(tiny / 3e-19, usual, atol=1e-3)

@@ -176,3 +176,12 @@ def test_equal_settings_share_a_compilation_and_others_do_not(gymnax):
 def test_bad_settings_are_refused(gymnax, env_id, kwargs, message):
     with pytest.raises(Refusal, match=message):
         gymnax_problem(env_id, kwargs)
+
+
+@pytest.mark.parametrize(
+    ("line", "agent", "steps"),
+    [("", "pqn_eta", 2_000_000), ("steps=50000", "residual", 50_000), ("batch_size=32", "residual", 100_000)],
+)
+def test_the_default_for_images_learns_from_rollouts_where_the_run_allows_it(line, agent, steps):
+    config = fgdqn.configure("env=gymnax", "env.id=Breakout-MinAtar", *line.split())
+    assert (config.agent.name, config.steps) == (agent, steps)

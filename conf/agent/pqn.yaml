@@ -2,6 +2,7 @@
 name: pqn
 _target_: fgdqn.learning.rules.pqn.PQN
 recipe: pqn # settles `auto` in the other groups too, as docs/scale.md says
+steps_on_images: 10000000 # of a compiled environment, as published
 rollout: 32
 passes: auto
 minibatches: auto

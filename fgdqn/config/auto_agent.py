@@ -7,7 +7,7 @@ import yaml
 from fgdqn.config.loader import CONF
 from fgdqn.core.errors import Refusal, suggest
 
-LISTS = ("for_logs", "for_tables", "for_networks", "for_paper")
+LISTS = ("for_logs", "for_tables", "for_images", "for_networks", "for_paper")
 
 
 def candidates(agent: dict[str, Any], kind: str) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from fgdqn.config.auto_agent import candidates
 from fgdqn.config.fit import check_fit
 from fgdqn.config.relevance import USED_WITH, drop_unused, idle_keys
+from fgdqn.config.rollouts import suits_rollouts
 from fgdqn.config.settle import network_kind, settle, settle_gamma
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config, EnvConfig
@@ -110,12 +111,20 @@ class JobMaker:
         is_total = values.get("gamma") == 1 and values.get("criterion") != "average"
         if is_total and problem.mdp and self._purpose == "training":
             self._require_bounded(problem.mdp)
-        tabular = network_kind(values["network"], problem) in ("table", "linear") and problem.countable
-        as_published = self._purpose == "analysis" or values.get("preset") == "paper"
-        kind = "paper" if as_published else "networks" if not tabular else "logs" if problem.log else "tables"
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
-        config, unused = self._best_fit(values, candidates(values["agent"], kind), problem, typed_keys)
+        config, unused = self._best_fit(
+            values, candidates(values["agent"], self._kind(values, problem)), problem, typed_keys
+        )
         return Job(config, stated, folder, arguments, unused | idle)
+
+    def _kind(self, values: dict[str, Any], problem: Problem) -> str:
+        """Which list of agent=auto applies."""
+        network = network_kind(values["network"], problem)
+        if self._purpose == "analysis" or values.get("preset") == "paper":
+            return "paper"
+        if network in ("table", "linear") and problem.countable:
+            return "logs" if problem.log else "tables"
+        return "images" if suits_rollouts(network, problem, values.get("steps")) else "networks"
 
     def _require_bounded(self, mdp: FiniteMDP) -> None:
         if mdp not in self._bounded:
@@ -132,7 +141,7 @@ class JobMaker:
         allowed = []
         for agent in preferred:
             with suppress(Refusal):
-                checked = self._checked(deepcopy(values | {"agent": agent}), problem)
+                checked = self._checked(_with_agent(values, agent, typed_keys), problem)
                 if typed_keys.isdisjoint(checked.unused):
                     return checked
                 allowed.append(checked)
@@ -166,6 +175,15 @@ class JobMaker:
         if key not in self._problems:
             self._problems[key] = read()
         return self._problems[key]
+
+
+def _with_agent(values: dict[str, Any], agent: dict[str, Any], typed_keys: set[str]) -> dict[str, Any]:
+    """A copy, in which a rule that learns from rollouts drops the mean that agent=auto had suggested."""
+    values = deepcopy(values | {"agent": agent})
+    if agent.get("recipe") == "pqn" and typed_keys.isdisjoint({"replay", "replay.mean", "agent.mean"}):
+        values["replay"]["mean"] = "plain"
+        values["agent"].pop("mean", None)
+    return values
 
 
 def _drop_silent_keys(env: dict[str, Any], problem: Problem) -> None:

@@ -6,7 +6,8 @@ from fgdqn.config.recipe import ABSENT
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.problem import Problem
 
-PUBLISHED_STEPS, PUBLISHED_ENVS, PUBLISHED_MINIBATCHES = 10_000_000, 128, 32
+PUBLISHED_ENVS, PUBLISHED_MINIBATCHES = 128, 32
+LONG_RUN = 500_000  # steps, below which agent=auto prefers replay: so few make only 120 published rollouts
 ROLLOUTS_IN_RUN = 200  # at least, where there are fewer environments than published
 SMALLEST_MINIBATCH = 32
 EVALUATIONS = 10  # on such images, where each takes as long as many thousand steps of training
@@ -31,6 +32,10 @@ FOR_OTHERS = {"agent.passes": 8, "network.layer_norm": True}
 def is_like_minatar(kind: str, problem: Problem) -> bool:
     """Images from a compiled environment, whose steps are cheap."""
     return kind == "conv" and problem.dynamics is not None
+
+
+def suits_rollouts(kind: str, problem: Problem, steps: Any) -> bool:
+    return is_like_minatar(kind, problem) and (not isinstance(steps, int | float) or steps >= LONG_RUN)
 
 
 def pqn_values(values: dict[str, Any], kind: str, problem: Problem, steps: int) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from fgdqn.config import for_logs
 from fgdqn.config.recipe import ABSENT, recipe_values
-from fgdqn.config.rollouts import PUBLISHED_STEPS, is_like_minatar, pqn_values
+from fgdqn.config.rollouts import is_like_minatar, pqn_values
 from fgdqn.core.errors import Refusal
 from fgdqn.core.images import channel_axes, is_image
 from fgdqn.core.schema import NetworkConfig
@@ -116,8 +116,9 @@ def settle(values: dict[str, Any], problem: Problem) -> None:
                 raise Refusal(f"{key}=pairs needs a finite model, which {problem.name} lacks. Give a number.")
             section[key] = pairs
 
-    if values["agent"].get("recipe") == "pqn" and is_like_minatar(network_kind(network, problem), problem):
-        _fill(values, steps=PUBLISHED_STEPS)
+    steps_on_images = values["agent"].pop("steps_on_images", None)
+    if steps_on_images and is_like_minatar(network_kind(network, problem), problem):
+        _fill(values, steps=steps_on_images)
     if problem.log:
         _fill_dotted(values, for_logs.settled_values(values, problem.log, network_kind(network, problem)))
     # A random model needs a few thousand samples of each pair before the data allow a good policy.

@@ -18,17 +18,25 @@ PARTS = [  # overrides, and about a second's steps
     ("env=random_mdp env.instance=0 env.states=300 network=table", 400_000),
     ("env=forest env.states=10000 network=table", 200_000),
     ("env=gym env.id=Taxi-v4", 100_000),
+    ("env=forest criterion=average", 60_000),
+    ("env=access_control agent=fg", 100_000),
     ("env=acrobot", 15_000),
+    ("env=acrobot envs=16", 16_000),
+    ("env=acrobot agent=pqn envs=16", 32_000),
     ("env=mountain_car replay.n_step=3", 15_000),
     ("env=gym env.id=CartPole-v1 eval_episodes=1", 6_000),
     ("env=gym env.id=CartPole-v1 eval_episodes=1 env.deterministic=false", 6_000),
+    ("env=gym env.id=CartPole-v1 eval_episodes=1 envs=16", 16_000),
+    ("env=gym env.id=Blackjack-v1 eval_episodes=1 agent=fg", 8_000),
+    ("env=gym env.id=Blackjack-v1 eval_episodes=1 agent=fg network=mlp", 6_000),
 ]
 INTERFACES = [  # overrides, seeds and steps
     ("env=forest", 1, 300_000),
     ("env=forest", 10, 60_000),
     ("env=forest", 100, 8_000),
     ("env=cartpole network.hidden=[256,256]", 10, 1_500),
-    ("env=gym env.id=Acrobot-v1 eval_episodes=1 eval_every=1e9", 10, 6_000),
+    ("env=gym env.id=Acrobot-v1 eval_episodes=1 eval_every=1e9", 10, 12_000),
+    ("env=gymnax env.id=Freeway-MinAtar agent=pqn eval_every=1e9 eval_episodes=1", 2, 204_800),
 ]
 GROWTH = [
     *((f"env=cartpole replay={replay} replay.capacity={capacity}", 40_000)
@@ -44,7 +52,7 @@ GROWTH = [
 def _step_costs(title: str, cases: list[tuple[str, int]], repeats: int) -> None:
     header(title, "Overrides", "Steps", "µs a step and seed")
     for line, steps in cases:
-        call(f"{line} steps=1000")  # compiles
+        call(f"{line} steps={steps // 10}")  # compiles
         costs = [slope(call, f"{line} seeds=2", 2, steps).step_us for _ in range(repeats)]
         row(f"`{line}`", f"{steps:,}", spread(costs))
 
@@ -66,7 +74,7 @@ def interfaces(options: Namespace) -> None:
             "Python": (call, f"{work} seeds={seeds}"),
         }
         for name, (run, line) in ways.items():
-            run(f"{line} steps=100")
+            run(f"{line} steps={steps // 10}")
             costs, fixed, megabytes = zip(
                 *(slope(run, line, seeds, steps) for _ in range(options.repeats)), strict=True
             )
@@ -79,6 +87,12 @@ def commands(options: Namespace) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _write_sparse_mdp(folder / "10000_states.csv", 10_000)
+        command(
+            "train env=gym env.id=FrozenLake-v1 steps=1000000 agent=q_learning behavior=fixed hydra.run.dir=lake",
+            folder,
+        )
+        command("transitions lake --out million_rows.csv", folder)
+        command("train env=baird agent=dqn hydra.run.dir=baird", folder)
         command(
             "train -m agent=fg,dqn gamma=0.8,0.95 env.p=0.05,0.01 'seed=range(10)' steps=1000 hydra.sweep.dir=80_jobs",
             folder,
@@ -93,9 +107,13 @@ def commands(options: Namespace) -> None:
             "train -m agent=fg env=forest 'seed=range(10)'",
             "train agent=dqn env=three_outcomes seeds=1000",
             "train env=mdp env.path=10000_states.csv",
+            "train env=log env.path=million_rows.csv",
             "solve env=forest",
+            "solve env=access_control",
+            "solve env=mdp env.path=10000_states.csv criterion=average",
             "solve env=mdp env.path=10000_states.csv",
             "analyze agent=dqn env=three_outcomes",
+            "diagnose baird",
             "report one_job",
             "report 80_jobs",
             "evaluate one_job",

@@ -131,7 +131,7 @@ def images(options: Namespace) -> None:
             for name, program in options.against_pqn
         }
         line = f"env=gymnax env.id={game}-MinAtar seeds={work.seeds} eval_every=1e9"
-        _race(game, line, work, rivals, options.repeats, ("pqn",))
+        _race(game, line, work, rivals, options.repeats, ("pqn", "pqn_eta"))
     if options.peers:
         work = Work("pong", "", 32, 4000, cores())
         rivals = {"Stable-Baselines3": partial(on_each_core, [options.peers, str(PEERS / "sb3_pong.py")])}

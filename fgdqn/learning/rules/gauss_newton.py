@@ -110,7 +110,12 @@ class GaussNewton(TDRule):
         value, forward = jax.linearize(residual, theta)
         backward = jax.linear_transpose(forward, theta)
         gradient = backward(value)[0] if gradient is None else gradient
-        return cg(lambda v: backward(forward(v))[0] + self.damping * v, gradient, maxiter=self.iterations, tol=1e-6)[0]
+        size = jnp.maximum(jnp.abs(gradient).max(), 1e-30)  # near the solution, its squares would underflow to 0 / 0
+
+        def curvature(v: Array) -> Array:
+            return backward(forward(v))[0] + self.damping * v
+
+        return size * cg(curvature, gradient / size, maxiter=self.iterations, tol=1e-6)[0]
 
 
 def _solves_all_pairs(conditions: Conditions) -> bool:
