@@ -9,7 +9,7 @@ from typing import Any
 
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.core.errors import Refusal
-from fgdqn.diagnosis import with_model, without_model
+from fgdqn.diagnosis import from_log, with_model, without_model
 from fgdqn.diagnosis.budget import LEAST_SECONDS, TIMES_THE_RUN, Budget, OutOfTime
 from fgdqn.diagnosis.causes import Cause, Diagnosis
 from fgdqn.diagnosis.findings import Findings
@@ -120,8 +120,11 @@ def _examine(subject: Subject, lab: Lab, budget: Budget) -> Findings:
     if not seeds:
         return Findings("unknown", {"obstacle": subject.stored.summary.error or "No seed has been trained yet."})
     try:
-        examine = with_model.examine if job.problem.mdp else without_model.examine
-        findings = examine(job, seeds, is_poor(Results([subject.stored]).settings[0]), lab, budget)
+        if job.problem.log:
+            findings = from_log.examine(job, seeds)
+        else:
+            examine = with_model.examine if job.problem.mdp else without_model.examine
+            findings = examine(job, seeds, is_poor(Results([subject.stored]).settings[0]), lab, budget)
     except (Refusal, TrialFailed, BrokenEnvironment) as obstacle:  # such as a checkpoint that is gone
         return Findings("unknown", {"obstacle": str(obstacle)})
     except OutOfTime:

@@ -7,7 +7,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fgdqn.diagnosis.causes import SENTENCES, Diagnosis
+from fgdqn.diagnosis.causes import Diagnosis
+from fgdqn.diagnosis.log_wording import POLICIES
 from fgdqn.diagnosis.wording import METRICS, STAGES, loss_text
 from fgdqn.results.settings import Seed
 from fgdqn.results.style import COLOURS, GREY, STYLE, save
@@ -34,11 +35,13 @@ BLUE, ORANGE = COLOURS[:2]
 def draw(diagnosis: Diagnosis, seeds: list[Seed], path: Path) -> None:
     with rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(6.4, 2.5), layout="constrained")
-        figure.suptitle(f"{diagnosis.cause}: {SENTENCES[diagnosis.cause]}", x=0.01, ha="left", fontsize=9)
+        figure.suptitle(f"{diagnosis.cause}: {diagnosis.explanation[0]}", x=0.01, ha="left", fontsize=9)
         widths = [3, 2] if diagnosis.mend else [1]
         left, *right = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
         if "losses" in diagnosis.evidence:
             _losses(left, diagnosis)
+        elif "run" in diagnosis.evidence.get("estimates", ()):
+            _estimates(left, diagnosis.evidence["estimates"])
         else:
             _curves(left, seeds, diagnosis.cause == "divergence")
         for axes in right:
@@ -54,6 +57,16 @@ def _losses(axes: Axes, diagnosis: Diagnosis) -> None:
     axes.invert_yaxis()
     axes.margins(x=0.15)
     axes.set(title="What each policy loses", xlabel=f"Loss of {METRICS[diagnosis.evidence['metric']]}")
+
+
+def _estimates(axes: Axes, estimates: dict[str, dict[str, float]]) -> None:
+    for name in filter(estimates.__contains__, POLICIES):
+        estimate, policy, colour = estimates[name], POLICIES[name], BLUE if name == "run" else GREY
+        axes.plot([estimate["low"], estimate["high"]], [policy, policy], color=colour)
+        axes.plot([estimate["value"]], [policy], color=colour, marker="o")
+    axes.margins(y=0.25)
+    axes.invert_yaxis()
+    axes.set(title="What the log says of each policy", xlabel="Value, with its 95% interval")
 
 
 def _curves(axes: Axes, seeds: list[Seed], diverging: bool) -> None:

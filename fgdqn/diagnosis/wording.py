@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fgdqn.config.job import Job
+from fgdqn.diagnosis import log_wording
 from fgdqn.diagnosis.causes import SENTENCES, Diagnosis
 from fgdqn.results.tables import number
 
@@ -16,6 +17,7 @@ METRICS = {
     "return": "return",
     "gain": "reward for each step",
     "mean_reward": "reward for each step",
+    "value_estimate": "value that the log estimates",
     "bounded": "share of seeds whose values stay bounded",
 }
 # The policy that each stage of the split gives.
@@ -32,20 +34,24 @@ STAGES = {
 
 def explain(diagnosis: Diagnosis, job: Job) -> list[str]:
     """The cause in a sentence, then the result, then the reasons."""
+    of_log = "estimates" in diagnosis.evidence and diagnosis.cause != "divergence"
+    paragraphs = (log_wording.paragraphs if of_log else _paragraphs)(diagnosis, job)
+    paragraphs += [list(_slow_gradient(diagnosis, job)), list(_caveats(diagnosis))]
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _paragraphs(diagnosis: Diagnosis, job: Job) -> list[list[str]]:
     evidence, cause = diagnosis.evidence, diagnosis.cause
     reasons = {
         "none": _none, "unknown": _unknown, "exploration": _exploration, "data": _data, "capacity": _capacity,
         "bias": _bias, "divergence": _divergence, "optimization": _optimization, "discount": _discount,
     }  # fmt: skip
     has_figures = cause in ("none", "unknown", "divergence") or {"losses", "only_reward"} & evidence.keys()
-    paragraphs = [
+    return [
         [SENTENCES[cause]],
         [] if cause == "divergence" else [*_result(evidence), *(_mistake(evidence) if cause != "none" else ())],
         list(reasons[cause](evidence, job) if has_figures else _by_trial(diagnosis)),
-        list(_slow_gradient(diagnosis, job)),
-        list(_caveats(diagnosis)),
     ]
-    return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
 def _result(evidence: Evidence) -> Iterator[str]:

@@ -1,0 +1,94 @@
+"""Examines a job that learned from a log. Nothing can be played, so the held-out rows judge every policy."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
+from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
+from fgdqn.diagnosis.search import Scale
+from fgdqn.diagnosis.stored import StoredSeed
+from fgdqn.problems.log import TransitionLog
+from fgdqn.results.settings import Seed
+from fgdqn.results.verdict import POOR_GAP
+from fgdqn.theory.offline.chain import Estimate, value_bounds
+from fgdqn.theory.offline.evidence import Evidence
+
+HARDLY = 0.1  # of the share that the other actions have in random play
+NARROW = 0.005  # of the range of possible values: more rows would add little to such an interval
+PROBED_ROWS = 10_000
+
+
+def examine(job: Job, seeds: list[Seed]) -> Findings:
+    log, config = job.problem.log, job.config
+    assert log
+    records = Evidence(log, config.gamma, config.env.cautious)
+    logged, exact = records.estimator.logged, _exact_solution(records) if log.states else None
+    possible = largest_possible(job, float(np.abs(log.reward).max()))
+
+    def grows(job: Job, seed: Seed) -> bool:
+        return diverges(seed, possible)
+
+    def score(job: Job, seed: Seed) -> float:
+        value = float(np.nan_to_num(seed.final("value_estimate"), nan=logged.value))
+        return min(value, logged.value) if grows(job, seed) else value
+
+    scale = Scale("value_estimate", score, grows, (lambda seed: exact.value) if exact else None, logged.value)
+    evidence: dict[str, Any] = {"model": None, "metric": scale.metric, "rows": len(log)}
+    evidence |= {"episodes": len(log.first_rows), "estimates": {"logged": _figures(logged)}}
+    if exact:
+        evidence["estimates"]["exact"] = _figures(exact)
+    findings = partial(Findings, evidence=evidence, scale=scale)
+
+    if diverging := [seed for seed in seeds if grows(job, seed)]:
+        evidence |= growth(job, diverging, possible)
+        if not (exact and exact.low > logged.value):  # the estimates may not show a cure
+            scale = bounded(grows)
+        scores = {seed.run.seed: scale.score(job, seed) for seed in diverging[:MOST_EXAMINED]}
+        return findings("divergence", suspects=["divergence"], scores=scores, scale=scale)
+
+    finals = [[seed.final(name) for name in ("value_estimate", "value_low", "value_high")] for seed in seeds]
+    if not np.isfinite(finals).all():
+        return Findings("unknown", {"obstacle": "The policy's value has not been estimated yet."})
+    own = Estimate(*np.mean(finals, axis=0).tolist())
+    evidence["estimates"]["run"] = _figures(own)
+    worst = sorted(seeds, key=partial(score, job))[:MOST_EXAMINED]
+    findings = partial(findings, scores={seed.run.seed: score(job, seed) for seed in worst})
+
+    if exact and own.value < min(exact.low, exact.value - POOR_GAP * abs(exact.value - logged.value)):
+        return findings("optimization", suspects=["optimization"])
+    if own.low > logged.value:
+        return findings("none")
+    if not exact and own.value < logged.low:  # only a trial can show whether the learner is at fault
+        findings = partial(findings, suspects=["optimization"], proven=False)
+        if own.high < logged.value:
+            return findings("unknown")
+    evidence["other_actions"] = _other_actions(log, job, seeds[0])
+    if evidence["other_actions"] <= HARDLY * (1 - 1 / log.actions):
+        return findings("exploration")
+    return findings("data" if own.high - own.low > NARROW * np.ptp(value_bounds(log, config.gamma)) else "unknown")
+
+
+def _exact_solution(records: Evidence) -> Estimate:
+    """Of the problem that every agent learns from. Among its best actions, the policy takes the most common one."""
+    counts = records.training.counts
+    best = np.where(records.lessons.solution.optimal_actions, counts, -1).argmax(1)
+    policy = np.where(counts.any(1), best, records.log.usual_actions)
+    return records.estimator.estimate(lambda states: policy[states])
+
+
+def _other_actions(log: TransitionLog, job: Job, seed: Seed) -> float:
+    """The share of the rows that leave the behaviour's usual action."""
+    if log.states:
+        counts = log.counts[log.counts.any(1)]
+        repeats = counts.sum() - len(counts)  # a state's first row cannot show another action
+        return float((counts.sum(1) - counts.max(1)).sum() / max(repeats, 1))
+    rows = log[np.sort(np.random.default_rng(0).permutation(len(log))[:PROBED_ROWS])]
+    likely: Any = StoredSeed(job, seed.run.seed).q.masks
+    return float(np.mean(np.argmax(likely.logits(rows.state), axis=1) != rows.action))
+
+
+def _figures(estimate: Estimate) -> dict[str, float]:
+    return {"value": float(estimate.value), "low": float(estimate.low), "high": float(estimate.high)}

@@ -1,0 +1,65 @@
+"""The sentences of a diagnosis that are particular to a log."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fgdqn.config.job import Job
+from fgdqn.diagnosis.causes import SENTENCES, Cause, Diagnosis
+from fgdqn.results.tables import number
+
+HEADLINES: dict[Cause, str] = SENTENCES | {
+    "exploration": "The logged behaviour hardly ever took another action than its usual one.",
+    "data": "The log is too small to show a better policy than the logged behaviour.",
+    "optimization": "The log holds a better policy than the run found.",
+}
+POLICIES = {"run": "The run's policy", "logged": "The logged behaviour", "exact": "The log's exact solution"}
+
+
+def paragraphs(diagnosis: Diagnosis, job: Job) -> list[list[str]]:
+    evidence = diagnosis.evidence
+    return [[HEADLINES[diagnosis.cause]], list(_values(evidence)), list(_reasons(diagnosis, job))]
+
+
+def _values(evidence: dict[str, Any]) -> Iterator[str]:
+    rows, episodes = evidence["rows"], evidence["episodes"]
+    yield f"The log has {rows:,} row{'s' * (rows != 1)} in {episodes:,} episode{'s' * (episodes != 1)}."
+    for name, policy in POLICIES.items():
+        if estimate := evidence["estimates"].get(name):
+            width = estimate["high"] - estimate["low"]
+            value, low, high = (
+                number(estimate[part], max(width / 2, abs(estimate["value"]) / 1e3)) for part in estimate
+            )
+            yield f"{policy} is valued at {value} [{low}, {high}]."
+
+
+def _reasons(diagnosis: Diagnosis, job: Job) -> Iterator[str]:
+    evidence = diagnosis.evidence
+    own, logged, exact = map(evidence["estimates"].get, POLICIES)
+    match diagnosis.cause:
+        case "none":
+            yield "The policy's whole interval lies above the behaviour's value."
+            if exact:
+                yield "Solving the log exactly gives no clearly better policy."
+            yield "What the log never tried may be better still."
+        case "optimization" if exact:
+            yield "The exact solution comes from the same rows as the run's policy, and is clearly better."
+            yield "So the learner is at fault, and more records are not needed to do better."
+            yield "agent=auto gives that solution if no network, optimizer, replay or batch is set beside it."
+        case "optimization":
+            yield "With vectors there is no exact solution, so this rests on runs with one thing changed in each."
+        case "exploration":
+            yield f"Only {evidence['other_actions']:.1%} of the rows leave the usual action of their state."
+            yield "So the log says little of what the others would bring, and no setting can make up for that."
+            yield "It would help to record episodes in which other actions are sometimes chosen at random."
+        case "data":
+            yield f"The behaviour did try other actions, in {evidence['other_actions']:.0%} of the rows."
+            yield "But the held-out rows are too few to show that the policy's choices are better."
+            yield "It would help to record more episodes, above all ones that take the policy's actions."
+            if not exact:
+                yield "With vectors the interval is wide even for a good policy, so score it on a simulator if you can."
+        case "unknown" if "interrupted_at" not in evidence:
+            yield "The log does not show the policy to be better than the behaviour."
+    if own["high"] < logged["value"]:
+        yield "As it stands, the log values the policy clearly below the behaviour, so do not act on it."
+    if not job.config.env.cautious and diagnosis.cause != "none":
+        yield "With env.cautious=false, the policy may also rest on actions that were merely lucky."
