@@ -68,9 +68,9 @@ def test_the_last_evaluation_waits_longest(train, small_caps):
 def test_an_endless_episode_costs_one_wait_and_gives_no_return(train, small_caps, tmp_path, capsys):
     probes.Marathon.steps_of_all = 0
     train(f"{MARATHON} eval_episodes=1 eval_steps=1")
-    beside_evaluations, probes.Marathon.steps_of_all = probes.Marathon.steps_of_all - 3, 0
+    beside_evaluations, probes.Marathon.steps_of_all = probes.Marathon.steps_of_all - 4, 0
     summary = train(f"{MARATHON} eval_episodes=20")
-    assert probes.Marathon.steps_of_all - beside_evaluations == 3 * 300 + 1200
+    assert probes.Marathon.steps_of_all - beside_evaluations == 4 * 300 + 1200  # one of the four is of random play
     assert [final(summary)[name] for name in ("eval_return", "eval_cut_off", "eval_capped_return")] == [None, 1, 300]
     assert log(summary, "metrics")["eval_return"].isna().all()
     assert evaluated(summary["folder"])["return"] is None

@@ -90,7 +90,8 @@ def test_a_module_that_pools_and_pads(train, capsys):
 @pytest.mark.parametrize("line", ["network=table", "network.action_input=true", "env=baird", "env=gym env.id=Taxi-v4"])
 def test_finite_problems_give_the_q_of_their_summary(train, line):
     summary = train(f"{line} steps=100")
-    model, q = Exported(summary["folder"]), np.array(summary["runs"][0]["q"])
+    model, q = Exported(summary["folder"]), np.array(summary["runs"][0]["q"], float)
+    q[np.isnan(q)] = -np.inf  # Taxi's forbidden pairs
     np.testing.assert_allclose(model(np.arange(len(q))), q, rtol=1e-5, atol=1e-6)
     assert np.isnan(model(np.array([-1, len(q), 2**32]))).all()
 

@@ -28,7 +28,7 @@ def test_each_config_gives_every_side_the_same_problem_and_budget(name):
         assert tuple(fitting) == experiment.sides
         assert {c.preset for c in configs} == {arm if (ROOT / f"conf/preset/{arm}.yaml").exists() else None}
         budgets |= {(c.env.model_dump_json(), c.gamma, c.steps, c.seed, c.seeds, c.batch_size) for c in configs}
-    assert len(budgets) == 1
+    assert len(budgets) == len({side.choices.get("env") for side in experiment.sides})  # one for each problem
 
 
 def test_the_command_line_narrows_an_experiment():

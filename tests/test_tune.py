@@ -109,7 +109,7 @@ def test_a_built_in_space_offers_only_what_the_agent_can_take(line, left_out):
     [
         ("optimizer.lr: {log: [0, 1]}", [], "Write one of"),
         ("optimizer.rate: {log: [0.1, 1]}", [], "not a key"),
-        ("gamma: {uniform: [0.5, 1]}", [], "less than 1"),
+        ("gamma: {uniform: [0.5, 1]}", [], "a gamma below 1"),
         ("agent.target_perod: {log: [1, 9]}", [], "agent.target_period"),
         ("seed: {uniform: [0, 9]}", [], "--trial-seeds"),
         ("updates: {uniform: [1.2, 1.8]}", [], "none lies between"),
