@@ -1,6 +1,7 @@
 import importlib
 import sys
 
+import cloudpickle
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import fgdqn
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.gymnax import gymnax_problem
+from fgdqn.problems.gymnax.dynamics import GymnaxDynamics
 
 
 @pytest.fixture
@@ -185,3 +187,12 @@ def test_bad_settings_are_refused(gymnax, env_id, kwargs, message):
 def test_the_default_for_images_learns_from_rollouts_where_the_run_allows_it(line, agent, steps):
     config = fgdqn.configure("env=gymnax", "env.id=Breakout-MinAtar", *line.split())
     assert (config.agent.name, config.steps) == (agent, steps)
+
+
+def test_a_wrapped_game_can_be_sent_to_another_process():
+    from gymnax.wrappers import FlattenObservationWrapper
+
+    env, params = gymnax.make("Catch-bsuite")
+    dynamics = GymnaxDynamics.of("Catch", {}, (50,), FlattenObservationWrapper(env), params)
+    copy, bits = cloudpickle.loads(cloudpickle.dumps(dynamics)), np.uint32([1, 2])
+    np.testing.assert_array_equal(*(each.observe(each.reset(bits)) for each in (dynamics, copy)))

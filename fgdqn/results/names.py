@@ -23,7 +23,6 @@ AGENTS = {
     "gauss_newton": "Gauss-Newton",
     "double_sampling": "Double sampling",
     "pqn": "PQN",
-    "pqn_eta": "PQN with eta",
     "sarsa": "SARSA",
 }
 PROBLEMS = {

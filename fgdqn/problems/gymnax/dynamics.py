@@ -41,6 +41,20 @@ class GymnaxDynamics:
     def of(cls, env_id: str, kwargs: dict[str, Any], shape: tuple[int, ...], env: Any, params: Any) -> Self:
         return cls(env_id, repr(sorted(kwargs.items())), type(env), shape, _without_restarts(env), params)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For another process. A wrapper goes as its class and attributes, since unpickling one would never end."""
+        layers, inner = [], self.env
+        while "_env" in vars(inner):
+            layers.append((type(inner), vars(inner) | {"_env": None}))
+            inner = inner._env
+        return vars(self) | {"env": (layers, inner)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        layers, env = state["env"]
+        for kind, attributes in reversed(layers):
+            env = _wrapped(kind, attributes, env)
+        vars(self).update(state, env=env)
+
     def reset(self, bits: Array) -> State:
         observation, state = self.env.reset(_key(bits), self.params)
         return self._pack(state, observation)
@@ -117,6 +131,10 @@ def _without_restarts(env: Any) -> Any:
         return _Unrestarted(env)
     if "_env" not in vars(env):
         raise Refusal(f"{type(env).__name__} is neither a gymnax Environment nor a GymnaxWrapper. Subclass one.")
-    wrapper = object.__new__(type(env))  # copy.copy recurses without end in a wrapper's __getattr__
-    vars(wrapper).update(vars(env), _env=_without_restarts(env._env))
+    return _wrapped(type(env), vars(env), _without_restarts(env._env))
+
+
+def _wrapped(kind: type, attributes: dict[str, Any], inner: Any) -> Any:
+    wrapper: Any = object.__new__(kind)  # copy.copy recurses without end in a wrapper's __getattr__
+    vars(wrapper).update(attributes, _env=inner)
     return wrapper
