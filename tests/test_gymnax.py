@@ -184,12 +184,12 @@ def test_bad_settings_are_refused(gymnax, env_id, kwargs, message):
     ("line", "agent", "steps"),
     [("", "pqn_eta", 2_000_000), ("steps=50000", "residual", 50_000), ("batch_size=32", "residual", 100_000)],
 )
-def test_the_default_for_images_learns_from_rollouts_where_the_run_allows_it(line, agent, steps):
+def test_the_default_for_images_learns_from_rollouts_where_the_run_allows_it(line, agent, steps, gymnax):
     config = fgdqn.configure("env=gymnax", "env.id=Breakout-MinAtar", *line.split())
     assert (config.agent.name, config.steps) == (agent, steps)
 
 
-def test_a_wrapped_game_can_be_sent_to_another_process():
+def test_a_wrapped_game_can_be_sent_to_another_process(gymnax):
     from gymnax.wrappers import FlattenObservationWrapper
 
     env, params = gymnax.make("Catch-bsuite")
