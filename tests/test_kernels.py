@@ -77,6 +77,16 @@ def test_convolutions_under_vmap_and_in_both_modes_of_differentiation():
     assert_agree(compute, q)
 
 
+@pytest.mark.parametrize("batch", [144, 150])  # an odd count of whole vectors, and a part of one
+def test_gradients_that_sum_over_a_long_batch(batch):
+    q, thetas, x = make({"name": "mlp", "hidden": [6]}, (2,), batch, FUSED)
+    assert_agree(lambda q: jax.grad(loss, 1)(q, thetas[0], x), q)
+
+
+def test_relu_keeps_a_nan():
+    np.testing.assert_array_equal(dense.relu(jnp.array([-1, 2, jnp.nan])), [0, 2, np.nan])
+
+
 def test_a_large_layer_on_one_input_and_on_a_few():
     q, thetas, x = make({"name": "mlp", "hidden": [480, 450]}, (2,), 4, FUSED)
     assert dense.LARGE < 480 * 450

@@ -21,6 +21,8 @@ MOST_ENTRIES = 16_384  # of a factor that is read again for each row, and so mus
 MOST_SUMS = 512  # entries of a product that are each a sum along two rows
 LARGE = 200_000  # entries of a matrix that fills the cache of one core
 CHAIN = 8  # additions that wait for each other
+LANES = 16  # numbers in a vector
+WRITTEN_VECTORS = range(8, 17)  # of a row. With fewer, LLVM vectorises across the rows; more outgrow the registers
 
 stored = lax.optimization_barrier  # else XLA computes the value again inside each kernel that reads it
 
@@ -63,7 +65,7 @@ def _times_kernel(axis: int, kernel: Array, x: Array) -> Array:
 def _weight_gradients(axis: int, x: Array, gradient: Array) -> tuple[Array, Array]:
     """The kernel's and the bias's, from the `gradient` of the output."""
     if axis == 0:
-        return _rows_by_rows(x, gradient), gradient.sum(1)
+        return _rows_by_rows(x, gradient), stored(gradient.sum(1))
     if gradient.shape[1] == 1:
         return stored(_product(gradient.T, x)).T, total(gradient, 0)
     if x.shape[1] > MOST_TERMS:
@@ -86,7 +88,7 @@ def _input_gradient(axis: int, kernel: Array, gradient: Array) -> tuple[Array]:
 @jax.custom_jvp
 def relu(x: Array) -> Array:
     """Its derivative comes from its output, so the input need not be kept."""
-    return stored(jnp.maximum(x, 0))
+    return stored(jnp.where(x < 0, 0, x))  # one instruction, where a maximum that keeps NaN takes three
 
 
 @relu.defjvp
@@ -120,7 +122,7 @@ def _transposed(x: Array) -> Array:
 def _product(a: Array, b: Array) -> Array:
     """a @ b."""
     if _is_short(len(a), b):
-        return _terms(a, b, 1, range(len(b)))
+        return _outer_products(a, b, 1)
     if len(a) == 1 and b.size > LARGE:
         return _row_product(a[0], b)
     return a @ b if b.shape[1] > 1 else (a @ b[:, 0])[:, None]
@@ -129,7 +131,7 @@ def _product(a: Array, b: Array) -> Array:
 def _columns_by_columns(a: Array, b: Array) -> Array:
     """a.T @ b. Given that, the library would be slower and round by the number of its threads."""
     if _is_short(a.shape[1], b):
-        return _terms(a, b, 0, range(len(b)))
+        return _outer_products(a, b, 0)
     if b.shape[1] == 1:
         return (a.T @ b[:, 0])[:, None]
     if a.size <= b.size + a.shape[1] * b.shape[1]:  # whichever way copies less
@@ -151,15 +153,25 @@ def _row_product(row: Array, b: Array) -> Array:
 
 def _rows_by_rows(a: Array, b: Array) -> Array:
     """a @ b.T."""
-    if len(a) * len(b) <= MOST_SUMS and max(a.size, b.size) <= MOST_ENTRIES:
+    sums, is_near = len(a) * len(b), max(a.size, b.size) <= MOST_ENTRIES
+    vectors, rest = divmod(a.shape[1], LANES)
+    if is_near and sums <= 2 * MOST_SUMS and vectors in WRITTEN_VECTORS and not rest:
+        pieces = zip(jnp.split(a, vectors, axis=1), jnp.split(b, vectors, axis=1), strict=True)
+        return stored(_added([x[:, None] * y for x, y in pieces], chain=2).sum(2))  # XLA's own sum is one long chain
+    if is_near and sums <= MOST_SUMS:
         return stored((a[:, None] * b).sum(2))
     return a @ b.T
 
 
-def _terms(a: Array, b: Array, along: int, indices: range) -> Array:
-    """The sum of the outer products with these indices. A long one is halved, so that its halves run side by side."""
-    if len(indices) > 1:
-        cut = len(indices) // 2 if len(indices) > CHAIN else -1
-        return lax.add(_terms(a, b, along, indices[:cut]), _terms(a, b, along, indices[cut:]))
-    (index,) = indices
-    return lax.mul(lax.index_in_dim(a, index, along).reshape(-1, 1), lax.index_in_dim(b, index, 0))
+def _outer_products(a: Array, b: Array, along: int) -> Array:
+    """The sum of one for each row of b, with a's slice at that index."""
+    columns = [lax.index_in_dim(a, index, along).reshape(-1, 1) for index in range(len(b))]
+    return _added([lax.mul(column, lax.index_in_dim(b, index, 0)) for index, column in enumerate(columns)], CHAIN)
+
+
+def _added(terms: list[Array], chain: int) -> Array:
+    """A sum that is longer than `chain` is halved, so that its halves run side by side."""
+    if len(terms) <= chain:
+        return reduce(lax.add, terms)
+    half = len(terms) // 2
+    return lax.add(_added(terms[:half], chain), _added(terms[half:], chain))
