@@ -1,5 +1,7 @@
 """No agent or behaviour takes a forbidden action, or a value from one."""
 
+from contextlib import closing
+
 import gymnasium
 import jax
 import numpy as np
@@ -17,7 +19,7 @@ from driving import (
     feed,
     random_bits,
 )
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 import fgdqn
 from fgdqn.core.errors import Refusal
@@ -211,6 +213,52 @@ def test_a_faulty_mask_is_refused(mask, fault):
 
     with pytest.raises(Refusal, match=fault):
         fgdqn.train(env=Faulty)
+
+
+class Renumbered(gymnasium.ActionWrapper):
+    """Action k is `order[k]` inside, and with `turning` the order moves on by one in each round."""
+
+    def __init__(self, env, order=(3, 0, 1, 2), turning=False):
+        super().__init__(env)
+        self.action_space, self.order, self.turning, self.sent = Discrete(len(order)), order, turning, []
+
+    def action(self, action):
+        self.sent.append(action)
+        return self.order[(action + self.turning * self.unwrapped.round) % len(self.order)]
+
+
+class MaskInOrder(gymnasium.Wrapper):
+    def action_masks(self):
+        return self.unwrapped.allowed[[3, 0, 1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("by_method", "wrap", "second_mask"),
+    [
+        (False, Renumbered, [0, 1, 1, 0]),
+        (True, Renumbered, [0, 1, 1, 0]),
+        (True, lambda env: MaskInOrder(Renumbered(env)), [0, 1, 1, 0]),
+        (False, lambda env: Renumbered(Renumbered(env)), [0, 0, 1, 1]),
+        (False, lambda env: Renumbered(env, order=(2, 1, 0)), [0, 1, 1]),
+        (False, lambda env: Renumbered(env, turning=True), [1, 1, 0, 0]),
+        (False, lambda env: gymnasium.wrappers.StickyAction(env, 0.5), [1, 1, 0, 0]),
+    ],
+)
+def test_a_mask_follows_the_actions_through_their_wrappers(by_method, wrap, second_mask):
+    name = f"Wrapped{len(gymnasium.registry)}-v0"
+    gymnasium.register(name, lambda: wrap(Market("steady", by_method)))
+    with closing(gym_problem(name, {}).host(0)) as env:  # its trial has sent nothing that is forbidden
+        env.reset()
+        assert env.step(env.allowed.argmax())[1] == 0 and env.allowed.tolist() == second_mask
+
+
+def test_a_mask_in_the_observation_must_be_in_the_new_order():
+    def make():
+        env, space = Market("steady"), Dict(action_mask=MultiBinary(4))
+        return Renumbered(gymnasium.wrappers.TransformObservation(env, lambda _: {"action_mask": env.allowed}, space))
+
+    with pytest.raises(Refusal, match="Renumbered renumbers the actions, but not"):
+        fgdqn.train(env=make)
 
 
 def test_taxis_model_forbids_what_its_info_forbids():

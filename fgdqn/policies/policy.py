@@ -30,6 +30,7 @@ from fgdqn.problems.gym import masks, spaces
 from fgdqn.problems.gym.attributes import has_floats
 from fgdqn.problems.gym.generators import OwnGenerators
 from fgdqn.problems.gym.making import make
+from fgdqn.problems.gym.remapping import with_own_masks
 from fgdqn.problems.gym.statistics import Frozen
 from fgdqn.problems.problem import Problem, Statistics
 from fgdqn.store import checkpoints
@@ -120,6 +121,7 @@ class Policy:
         statistics = self.statistics
         with closing(OwnGenerators()) as generators:
             env = generators.call(make, self.problem.gymnasium_id, self.job.config.env.gym_kwargs | kwargs)
+            env = with_own_masks(env) if self.outline.shows_masks else env
             return generators.call(Frozen, env, statistics) if statistics else env
 
     @cached_property

@@ -17,6 +17,7 @@ from fgdqn.problems.gym.attributes import as_text
 from fgdqn.problems.gym.checks import as_flag, as_reward
 from fgdqn.problems.gym.generators import isolated
 from fgdqn.problems.gym.raw_rewards import tap_inside
+from fgdqn.problems.gym.remapping import with_own_masks
 from fgdqn.problems.problem import Statistics
 
 RESET = -1  # a move that is not an action
@@ -55,6 +56,8 @@ class GymEnvironment:
         self._env, self._globals = self._resources.enter_context(isolated(env_id, kwargs))
         self._globals.exclusive = draws_globally
         self._tap = tap_inside(self._env, rescaler) if rescaler else None
+        if masking in ("sought", "given"):
+            self._env = with_own_masks(self._env)
         self.raw_reward = 0.0
         self.observation = np.zeros(0)
         self._encode = spaces.encoder(self._env.observation_space, numbered)

@@ -16,10 +16,10 @@ KEY, METHOD = "action_mask", "action_masks"
 Reader = Callable[[Any, Any], np.ndarray | None]  # from an observation and its info; None where no mask is given
 
 
-def reader(env: gymnasium.Env) -> Reader:
-    """A Dict observation may hold the mask too, as in PettingZoo."""
+def reader(env: gymnasium.Env, actions: gymnasium.Space | None = None) -> Reader:
+    """For its own actions, or else for these. A Dict observation may hold the mask too, as in PettingZoo."""
     method = env.get_wrapper_attr(METHOD) if env.has_wrapper_attr(METHOD) else None
-    sizes = spaces.part_sizes(env.action_space)
+    sizes = spaces.part_sizes(env.action_space if actions is None else actions)
 
     def read(observation: Any, info: Any) -> np.ndarray | None:
         for holder in (info, observation):

@@ -8,6 +8,7 @@ from gymnasium.wrappers import NormalizeReward
 from fgdqn.problems.gym import masks, spaces, statistics
 from fgdqn.problems.gym.checks import as_reward
 from fgdqn.problems.gym.generators import OwnGenerators
+from fgdqn.problems.gym.remapping import with_own_masks
 
 PROBE_STEPS = 50
 
@@ -56,6 +57,7 @@ def _random_rewards(env: gymnasium.Env, generators: OwnGenerators, masked: bool)
             return env.action_space.sample()
         return spaces.actions(env.action_space)[env.action_space.np_random.choice(allowed.nonzero()[0])]
 
+    env = with_own_masks(env) if masked else env
     generators.seed(0)
     env.action_space.seed(0)
     observation, info = env.reset(seed=0)

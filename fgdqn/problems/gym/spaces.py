@@ -71,6 +71,21 @@ def actions(space: Space) -> list[Any]:
     return _elements(space)
 
 
+def action_indices(space: Space, chosen: list[Any]) -> list[int | None]:
+    """The index of each action, or None for one that a finite space does not hold."""
+    ranges, integers = _ranges(space), _integers(space)
+
+    def index(action: Any) -> int | None:
+        place = 0
+        for values, integer in zip(ranges or (), integers(action), strict=False):
+            if integer not in values:
+                return None
+            place = place * len(values) + values.index(integer)
+        return place
+
+    return [index(action) if ranges else None for action in chosen]
+
+
 def part_sizes(space: Space) -> list[int]:
     """How many values each integer of a finite space has."""
     return [len(values) for values in _ranges(space) or ()]
