@@ -156,6 +156,12 @@ def test_a_jobs_recorded_command_repeats_it(line):
         assert fgdqn.configure(*shlex.split(job.command)[2:]) == job.config
 
 
+@pytest.mark.parametrize("word", ["env.id=courier:Courier-v0", "env.id=my file", r"env.id=a\\:b\,c", r"env.id='a\:b'"])
+def test_a_word_is_recorded_as_it_was_typed(word):
+    for flags in ([], ["-m"]):
+        assert Composer([*flags, "env=gym", word]).compose().jobs[0].arguments == ("env=gym", word)
+
+
 def test_the_jobs_of_a_sweep_share_one_time():
     composition = Composer(["-m", "agent=fg,dqn", "hydra.sweep.subdir=${now:%f}/${agent.name}"]).compose()
     assert len({job.folder.parent for job in composition.jobs}) == 1

@@ -19,7 +19,7 @@ from fgdqn.config.hydra_errors import refusing
 from fgdqn.config.hydra_internals import Hydra, get_args_parser, own_hydra
 from fgdqn.config.hydra_settings import resolved
 from fgdqn.config.loader import CONF, Loaded, Loader, lines
-from fgdqn.config.overrides import Reader, assignments, literal, spellings
+from fgdqn.config.overrides import Reader, as_typed, assignments, literal, spellings
 from fgdqn.config.primary import primary_config
 from fgdqn.core.errors import Refusal
 
@@ -199,7 +199,7 @@ def _recorded(override: Override) -> list[str]:
         return [str(override.input_line)]
     if (assigned := assignments(override)) and override.key_or_group not in assigned:
         return [f"{key}={literal(value)}" for key, value in assigned.items()]  # a job may use only some of them
-    return spellings(override)
+    return [as_typed(word) for word in spellings(override)]
 
 
 def _check_together(roots: set[Path], jobs: list[ComposedJob], folder_key: str) -> None:

@@ -72,6 +72,13 @@ def spellings(override: Override) -> list[str]:
     return words if with_quotes(typed) == typed else [_without_quotes(word) for word in words]
 
 
+def as_typed(word: str) -> str:
+    """Without the backslashes that the sweeper puts before a colon or an inner space, where none is needed."""
+    if re.search(r"""['"[{]""", word):
+        return word
+    return re.sub(r"(\\\\)|\\(:)|(?<=\w)\\( )(?=\w)", lambda found: found[1] or found[2] or found[3], word)
+
+
 def with_quotes(word: str) -> str:
     """Hydra reads accents, other scripts and some signs only between quotes, so `a=é,b` becomes `a="é",b`."""
     key, equals, value = word.partition("=")
