@@ -51,7 +51,7 @@ def _evaluate(root: Path, problem: list[str], episodes: int, eval_steps: int | N
     from fgdqn.policies.loading import stored_seeds
     from fgdqn.policies.policy import Policy
     from fgdqn.results.labels import printable
-    from fgdqn.results.played import Played, by_seed, by_setting
+    from fgdqn.results.played import Played, by_seed, by_setting, heading
     from fgdqn.store.folder import write_json
 
     console, played, target = terminal(), [], _target(problem) if problem else None
@@ -68,9 +68,7 @@ def _evaluate(root: Path, problem: list[str], episodes: int, eval_steps: int | N
         write_json(job.folder / "evaluation.json", {"episodes": episodes, "eval_steps": cap, **where, "runs": runs})
         played.append(Played(job.config.as_dict(), job.arguments, cap, runs))
 
-    console.print(
-        f"\n{printable(root)}: mean undiscounted return of {episodes:,} episodes", style="bold", soft_wrap=True
-    )
+    console.print(f"\n{printable(root)}: {heading(played, episodes)}", style="bold", soft_wrap=True)
     if len(played) == 1:
         print_table(console, by_seed(played[0]))
     if len(played) > 1 or len(played[0].runs) > 1:
@@ -93,7 +91,7 @@ def _entry(policy: "Policy", target: "Job | None", episodes: int, cap: int) -> d
     elsewhere = Elsewhere(policy, target) if target else None
     played = (elsewhere or policy).evaluate(episodes, cap)
     return {key: policy.run[key] for key in ("seed", "status", "steps")} | {
-        "return": played.mean_return,
+        "return": None if policy.job.config.criterion == "average" else played.mean_return,
         "episodes": played.episodes,
         "cut_off": played.cut_off,
         "cap": played.cap,

@@ -28,6 +28,18 @@ class Played(NamedTuple):
     runs: list[Run]
 
 
+def heading(jobs: Sequence[Played], episodes: int) -> str:
+    """What the tables hold."""
+    plural = "s" * (episodes != 1)
+    kinds = {
+        f"mean reward per step in {episodes:,} run{plural}"
+        if _is_average(job.config)
+        else f"mean undiscounted return of {episodes:,} episode{plural}"
+        for job in jobs
+    }
+    return ", or ".join(sorted(kinds))
+
+
 def by_seed(job: Played) -> Table:
     average = _is_average(job.config)
     any_cut_off = not average and _cut_off(job.runs) > 0
@@ -39,7 +51,7 @@ def by_seed(job: Played) -> Table:
             row |= {"cut off": _tally([run]), "cap": run["cap"], "capped return": Measurement(run["capped_return"])}
         rows.append(row | {title: Measurement(run[key]) for key, title in EXACT.items() if key in run})
     if average:
-        return Table(rows)
+        return Table(rows, f"Each run lasted up to {job.eval_steps:,} steps.")
     caption = CUT_OFF if any_cut_off else f"Every episode ended within {job.eval_steps:,} steps."
     return Table(rows, caption + EXACT_NOTE * ("value" in job.runs[0]))
 
