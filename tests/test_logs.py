@@ -104,6 +104,28 @@ def test_too_few_rows_are_said_first(tmp_path, capsys):
     assert capsys.readouterr().out.startswith("The log cannot tell")
 
 
+@pytest.mark.parametrize(
+    ("episodes", "gamma"),
+    [
+        ({"a,go,1,b,true": 1}, 0.9),
+        ({"a,go,-0.01,a,false\n" * 60 + "a,go,1,b,true": 1}, 1),
+        ({"a,go,-1,a,false\n" * 30: 10}, 0.9),
+    ],
+)
+def test_a_log_that_shows_no_spread_gives_no_interval(tmp_path, capsys, episodes, gamma):
+    words = write(tmp_path / "log.csv", episodes)
+    assert main(["train", *words, f"gamma={gamma}", f"hydra.run.dir={tmp_path / 'run'}"]) == 0
+    assert "to give an interval" in " ".join(capsys.readouterr().out.split())
+    metrics = first_run(tmp_path / "run")["metrics"]
+    assert [metrics[name] for name in ("value_low", "value_high", "logged_low", "logged_high")] == [None] * 4
+
+
+def test_one_of_two_equally_usual_actions_is_no_departure(tmp_path):
+    fgdqn.train(*write(tmp_path / "log.csv", {"a,left,0,a,true": 3, "a,right,1,a,true": 3}), folder=tmp_path / "run")
+    run = first_run(tmp_path / "run")
+    assert (run["policy"], run["metrics"]["departures"], run["log"]["departures"]) == ([1], 0, [])
+
+
 def test_intervals_hold_and_policies_do_no_harm():
     held, worse = 0, 0
     for seed in range(60):

@@ -118,5 +118,8 @@ class _Lines:
             self.began = self.shown = now
         elif taken > self.taken and (taken == self.total or now - self.shown >= pause):
             left = timedelta(seconds=round((now - self.began) * (self.total - taken) / taken))
-            print(f"{taken / self.total:4.0%} of {self.total:,} steps, {left} left", file=sys.stderr)
+            print(
+                f"{taken / self.total:4.0%} of {self.total:,} step{'s' * (self.total != 1)}, {left} left",
+                file=sys.stderr,
+            )
             self.shown, self.taken = now, taken

@@ -27,5 +27,6 @@ def departure_table(setting: Setting, most: int) -> Table | None:
     caption = [f"{whose} departs from the usual action in {places}."]
     caption += ["Samples are the rows there that take its action."] * bool(rows)
     caption += ["summary.json lists them all."] * (len(rows) < len(log.departures))
-    caption.append(f"{log.held_out_rows:,} of the log's {log.rows:,} rows were held out for the estimate.")
+    held_out = f"{log.held_out_rows:,} of the log's {log.rows:,} rows were held out for the estimate."
+    caption.append(held_out if log.held_out_rows else "The log is too short to hold any rows out for the estimate.")
     return Table(rows, " ".join(caption))

@@ -129,6 +129,12 @@ def _against_log(setting: Setting) -> Verdict:
     low, high, logged = (_mean(setting.finals(name)) for name in ("value_low", "value_high", "logged_value"))
     if math.isnan(logged) or (value := estimate(setting, "value_estimate")) is None:
         return Verdict("")
+    if math.isnan(low):
+        return Verdict(
+            "The log cannot tell the policy and the logged behaviour apart: it is too short, or its rewards are too "
+            f"alike, to give an interval. Its rows value the policy at {cell_parts(value)[0]}, and the behaviour at "
+            f"{number(logged)}."
+        )
     text = f"The log values the policy at {' '.join(cell_parts(value)).strip()}"
     text += f", and the behaviour that it records at {number(logged, high - low)}."
     if low > logged or high < logged:

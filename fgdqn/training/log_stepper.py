@@ -86,7 +86,8 @@ class LogStepper(Stepper):
 
     def usual_actions(self, states: np.ndarray) -> np.ndarray:
         if self.problem.states:
-            return self.evidence.log.usual_actions[states]
+            log, own = self.evidence.log, self.greedy_actions(states)  # which departs from nothing if it is tied
+            return np.where(log.counts[states, own] == log.counts.max(1)[states], own, log.usual_actions[states])
         q, theta = self.agent.result(self.state.agent.learned)
         return _in_blocks(lambda block: _preferred(q, theta, block)[1], states)
 
