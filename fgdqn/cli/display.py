@@ -35,6 +35,7 @@ MOST_NOTES = 8
 MOST_PROBLEMS = 6
 MOST_POOR = 3  # settings that are named as poor
 Q_MAX = "q_max is the largest absolute value of Q."
+INTERVAL_ENDS = {"value_low", "value_high", "logged_low", "logged_high"}  # of a log, whose estimate shows its own
 KEYS_SHARE = 0.6  # of the terminal's width, for the columns that name a setting
 EPISODE_BYTES = 8_000_000  # plenty for a picture, and memory stays flat however long the run
 
@@ -183,7 +184,9 @@ def _show_sweep(console: Console, names: Names) -> None:
     leading = {name for group in results.problems for name in headline_names(group)[:1]}
     if len(leading) > 1:  # problems of different kinds: each gets its first metric before any gets a second
         metrics.sort(key=lambda name: name not in leading)
-    columns = [name for name in table.columns if name not in {*MINOR, *metrics}] + metrics
+    columns = [name for name in table.columns if name not in {*MINOR, *metrics}]
+    metrics = [name for name in metrics if name not in INTERVAL_ENDS]
+    columns += metrics
 
     title = f"{len(results.settings):,} settings"
     if len(counts := {len(setting.seeds) for setting in results.settings}) == 1:

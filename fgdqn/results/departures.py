@@ -16,7 +16,8 @@ def departure_table(setting: Setting, most: int) -> Table | None:
     for departure in log.departures[:most]:
         if departure.state is None:
             entries = list(departure.center.items())[:MOST_ENTRIES]
-            row: Row = {"around": " ".join(f"{name}={number(value)}" for name, value in entries)}
+            parts = (number(value) if name.isdigit() else f"{name}={number(value)}" for name, value in entries)
+            row: Row = {"around": ", ".join(parts)}
         else:
             row = {"state": name_of(problem.state_names, departure.state)}
         row["usual action"] = name_of(problem.action_names, departure.logged_action)

@@ -113,7 +113,8 @@ def _against_random(setting: Setting) -> Verdict:
         return Verdict(f"{text}. Random play was cut off, so there is nothing to set that against.")
     text += f", and random play {number(random, lead)}."
     if not beats_random(setting):
-        return Verdict(f"{text} That is {'no' if earned <= random else 'not clearly'} better than random.", poor=True)
+        doubt = "not clearly better than random. A larger eval_episodes would measure it more exactly"
+        return Verdict(f"{text} That is {'no better than random' if earned <= random else doubt}.", poor=True)
     target = goal(setting)
     if target is None or target <= random:
         return Verdict(f"{text} That is better than random, and the optimum is not known.")

@@ -28,8 +28,9 @@ def announce_forbidden(path: Path, mdp: FiniteMDP) -> None:
         (mdp.state_names or range(mdp.states))[state],
         (mdp.action_names or range(mdp.actions))[action],
     )
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     _say_once(
-        f"{path}: {len(forbidden):,} of {mdp.pairs:,} state-action pairs {'is' if len(forbidden) == 1 else 'are'} "
+        f"{shown}: {len(forbidden):,} of {mdp.pairs:,} state-action pairs {'is' if len(forbidden) == 1 else 'are'} "
         f"not allowed, such as action {quoted(action_name)} in state {quoted(state_name)}."
     )
 
