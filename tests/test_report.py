@@ -11,7 +11,7 @@ from fgdqn.cli.report import main
 from fgdqn.core.errors import Refusal
 from fgdqn.results.metrics import best_first, estimate
 from fgdqn.results.pairs import differences_table
-from fgdqn.results.played import Played, by_seed, by_setting
+from fgdqn.results.played import Played, by_seed, by_setting, heading
 from fgdqn.results.questions import answers, outcome
 from fgdqn.results.report import write_report
 from fgdqn.results.settings import load_results
@@ -255,6 +255,7 @@ def test_evaluation_under_the_average_criterion_shows_the_reward_per_step():
     job = Played({"criterion": "average"}, [], 1000, runs)
     assert [row["reward per step"] for row in by_seed(job).rows] == [2, 4]
     assert by_setting([job]).rows[0]["reward per step"].value == 3
+    assert heading([job], 100) == "mean reward per step in 100 runs"
 
 
 def test_a_problem_without_a_model_has_no_difference_in_gap(tmp_path):
