@@ -149,7 +149,7 @@ class JobMaker:
         return min(allowed, key=lambda checked: len(typed_keys & checked.unused.keys()))
 
     def _checked(self, values: dict[str, Any], problem: Problem) -> Checked:
-        automatic = {key for key, value in _leaves(values) if value == "auto"}
+        automatic = {key for key, value in leaves(values) if value == "auto"}
         settle(values, problem)
         unused = drop_unused(values)
         config = validate(Config, values)
@@ -196,7 +196,8 @@ def _drop_silent_keys(env: dict[str, Any], problem: Problem) -> None:
         env.pop("model", None)
 
 
-def _leaves(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def leaves(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each value by its dotted key, down to the keys of a group."""
     for key, value in values.items():
         if isinstance(value, dict):
             yield from ((f"{key}.{name}", inner) for name, inner in value.items())
