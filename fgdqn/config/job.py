@@ -20,7 +20,7 @@ from fgdqn.core.validate import validate
 from fgdqn.problems.catalog import describe, differs_by_seed
 from fgdqn.problems.content import Content, content_of
 from fgdqn.problems.mdp import FiniteMDP
-from fgdqn.problems.posing import posed
+from fgdqn.problems.posing import is_total, posed
 from fgdqn.problems.problem import Problem
 
 if TYPE_CHECKING:
@@ -108,8 +108,7 @@ class JobMaker:
         _drop_silent_keys(values["env"], problem)
         idle = settle_gamma(values, problem)
         stated, problem = problem, posed(problem, values.get("criterion"), values.get("gamma"))
-        is_total = values.get("gamma") == 1 and values.get("criterion") != "average"
-        if is_total and problem.mdp and self._purpose == "training":
+        if is_total(values.get("criterion"), values.get("gamma")) and problem.mdp and self._purpose == "training":
             self._require_bounded(problem.mdp)
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
         config, unused = self._best_fit(

@@ -21,6 +21,7 @@ from fgdqn.metrics.returns import (
     has_returns,
     may_be_cut_off,
 )
+from fgdqn.problems.posing import is_total
 from fgdqn.problems.problem import Problem
 from fgdqn.theory.neighbours import locally_optimal
 
@@ -166,12 +167,12 @@ class Meter:
 
     def advice(self) -> list[str]:
         """For a finished seed whose poor result has a known cause."""
-        truth, is_total = self.truth, self.config.gamma == 1 and self.config.criterion == "discounted"
+        truth, total = self.truth, is_total(self.config.criterion, self.config.gamma)
         gains = np.zeros(1) if truth is None or truth.solution.gains is None else truth.solution.gains[truth.mdp.live]
         ran_to_the_limit = self.episodes <= self.config.steps / (self.problem.time_limit or math.inf)
         known = {
             SEVERAL_GAINS: np.ptp(gains) > 1e-9 * np.abs(gains).max(),
-            ENDLESS_TOTAL: is_total and truth is None and ran_to_the_limit,
+            ENDLESS_TOTAL: total and truth is None and ran_to_the_limit,
             CUT_OFF_NOTE: self.latest.get("eval_cut_off"),
             TOO_SHORT: self.config.steps < SOLVED_WINDOW * (self.problem.solved_return or 0),  # a step earns 1 there
         }

@@ -16,10 +16,15 @@ from fgdqn.problems.problem import Dynamics, HostEnvironment, Problem
 _posed: WeakKeyDictionary[Problem, dict[bool, Problem | None]] = WeakKeyDictionary()  # None where it stays as it is
 
 
+def is_total(criterion: object, gamma: object) -> bool:
+    """Whether rewards are added up with no discount. The average criterion has a gamma of 1 too."""
+    return gamma == 1 and criterion != "average"
+
+
 def posed(problem: Problem, criterion: object, gamma: object) -> Problem:
     """For a long-run average, a termination leads to a new start. For a total, an absorbing state is an end."""
     average = criterion == "average"
-    if problem.log or (not average and gamma != 1):
+    if problem.log or not (average or is_total(criterion, gamma)):
         return problem
     known = _posed.setdefault(problem, {})
     if average not in known:
