@@ -134,9 +134,19 @@ def test_the_drawn_next_value_has_on_average_the_gradient_of_the_return():
         np.testing.assert_allclose(mean, exact, atol=0.04)
 
 
+def on_compiled_images(*words):
+    (job,) = Composer(["env=gymnax", "env.id=Any", *words]).compose().jobs
+    return JobMaker().make(job.values, job.folder, words, Problem("game", 3, (10, 10, 4), dynamics=object)).config
+
+
+def test_the_mean_that_auto_suggests_gives_way_to_rollouts_unless_it_was_typed():
+    suggested, typed = on_compiled_images(), on_compiled_images("replay.mean=conditional")
+    assert (suggested.agent.name, suggested.replay.mean, suggested.agent.mean) == ("pqn_eta", "plain", "plain")
+    assert (typed.agent.name, typed.replay.mean) == ("residual", "conditional")
+
+
 def test_compiled_images_get_the_published_settings():
-    (job,) = Composer(["agent=pqn", "env=gymnax", "env.id=Any"]).compose().jobs
-    config = JobMaker().make(job.values, job.folder, problem=Problem("game", 3, (10, 10, 4), dynamics=object)).config
+    config = on_compiled_images("agent=pqn")
     optimizer, behavior, network = config.optimizer, config.behavior, config.network
     assert (config.steps, config.envs, config.update_every, config.batch_size) == (10**7, 128, 4096, 128)
     assert (config.updates, config.gamma, config.agent.model_extra["lambda"]) == (64, 0.99, 0.65)

@@ -2,7 +2,7 @@
 
 import shlex
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -111,9 +111,8 @@ class JobMaker:
         if is_total(values.get("criterion"), values.get("gamma")) and problem.mdp and self._purpose == "training":
             self._require_bounded(problem.mdp)
         typed_keys = {word.lstrip("+").partition("=")[0] for word in arguments}
-        config, unused = self._best_fit(
-            values, candidates(values["agent"], self._kind(values, problem)), problem, typed_keys
-        )
+        agents = candidates(values["agent"], self._kind(values, problem))
+        config, unused = self._best_fit(values, agents, problem, typed_keys)
         return Job(config, stated, folder, arguments, unused | idle)
 
     def _kind(self, values: dict[str, Any], problem: Problem) -> str:
@@ -138,17 +137,19 @@ class JobMaker:
         """With the first agent that uses the most typed keys. In a sweep, some may be meant for other jobs."""
         *preferred, last = agents
         allowed = []
+        suggested = {"replay.mean"} if typed_keys.isdisjoint({"replay", "replay.mean", "agent.mean"}) else set()
         for agent in preferred:
             with suppress(Refusal):
-                checked = self._checked(_with_agent(values, agent, typed_keys), problem)
+                checked = self._checked(deepcopy(values | {"agent": agent}), problem, suggested)
                 if typed_keys.isdisjoint(checked.unused):
                     return checked
                 allowed.append(checked)
         allowed.append(self._checked(values | {"agent": last}, problem))
         return min(allowed, key=lambda checked: len(typed_keys & checked.unused.keys()))
 
-    def _checked(self, values: dict[str, Any], problem: Problem) -> Checked:
-        automatic = {key for key, value in leaves(values) if value == "auto"}
+    def _checked(self, values: dict[str, Any], problem: Problem, suggested: Iterable[str] = ()) -> Checked:
+        """The `suggested` keys have their values from agent=auto, and give way as an `auto` does."""
+        automatic = {key for key, value in leaves(values) if value == "auto"}.union(suggested)
         settle(values, problem)
         unused = drop_unused(values)
         config = validate(Config, values)
@@ -174,15 +175,6 @@ class JobMaker:
         if key not in self._problems:
             self._problems[key] = read()
         return self._problems[key]
-
-
-def _with_agent(values: dict[str, Any], agent: dict[str, Any], typed_keys: set[str]) -> dict[str, Any]:
-    """A copy, in which a rule that learns from rollouts drops the mean that agent=auto had suggested."""
-    values = deepcopy(values | {"agent": agent})
-    if agent.get("recipe") == "pqn" and typed_keys.isdisjoint({"replay", "replay.mean", "agent.mean"}):
-        values["replay"]["mean"] = "plain"
-        values["agent"].pop("mean", None)
-    return values
 
 
 def _drop_silent_keys(env: dict[str, Any], problem: Problem) -> None:

@@ -44,6 +44,9 @@ def fit_to_rule(config: Config, problem: Problem, automatic: set[str]) -> tuple[
         values["replay"]["n_step"] = 1
     if not needs.greedy_target and "replay.cut" in automatic:
         values["replay"].pop("cut", None)
+    if needs.means == ("plain",) and "replay.mean" in automatic:
+        values["replay"]["mean"] = "plain"
+        values["agent"].pop("mean", None)
     if needs.any_units and config.scaling.values and "scaling.values" in automatic:
         values["scaling"]["values"] = False
     config = validate(Config, values)
