@@ -3,6 +3,8 @@
 The undiscounted cases need SciPy, so they are imported only when they are asked for.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from fgdqn.core.errors import Refusal
@@ -13,6 +15,8 @@ from fgdqn.theory.discounted import solve_discounted
 from fgdqn.theory.evaluation import PolicyEvaluation
 from fgdqn.theory.solution import Solution, state_name
 
+KEPT_TOTALS = 4  # solutions, each of which holds its model
+
 
 @np.errstate(over="ignore", invalid="ignore")  # values that overflow are refused
 def solve(mdp: FiniteMDP, gamma: float, criterion: Criterion = "discounted") -> Solution:
@@ -21,10 +25,16 @@ def solve(mdp: FiniteMDP, gamma: float, criterion: Criterion = "discounted") -> 
 
         return solve_average(mdp)
     if gamma == 1:
-        from fgdqn.theory.undiscounted.total import solve_total
-
-        return solve_total(mdp)
+        return _solve_total(mdp)
     return solve_discounted(mdp, gamma)
+
+
+@lru_cache(KEPT_TOTALS)
+def _solve_total(mdp: FiniteMDP) -> Solution:
+    """A job's model is solved to check that it has totals, and the metrics then need the same solution."""
+    from fgdqn.theory.undiscounted.total import solve_total
+
+    return solve_total(mdp)
 
 
 def require_solvable(mdp: FiniteMDP, gamma: float, criterion: Criterion = "discounted") -> None:
