@@ -47,7 +47,7 @@ class LogMeter(Meter):
         about |= (_by_state if log.states else _by_region)(log, trainee)
         return super().findings(trainee, q) | {"log": about}
 
-    def advice(self) -> list[str]:
+    def advice(self, trainee: Any) -> list[str]:
         return [UNSUPPORTED_NOTE] if self.latest["unsupported"] >= NOTABLE_CHANCE else []
 
     def _estimates(self, trainee: LogTrainee) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Turns one seed's snapshots and episodes into metrics, and notices divergence."""
 
-import math
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -50,6 +49,9 @@ class Trainee(Protocol):
 
     def evaluate(self, n: int, cap: int, patient: bool, at_random: bool = False) -> Evaluation: ...
 
+    def holds_termination(self, n: int) -> bool:
+        """Whether replay does, after n steps."""
+
     def pull_back(self, table_gradient: np.ndarray) -> np.ndarray:
         """The gradient in theta of a function with this gradient in the table of Q."""
 
@@ -84,6 +86,7 @@ class Meter:
         self.episodes = 0
         self.returns: deque[float] = deque(maxlen=SOLVED_WINDOW)
         self.solved_episode: int | None = None
+        self.terminated = False  # some episode of an evaluation has
 
     def measure(self, trainee: Trainee, q: np.ndarray, scalars: dict[str, float], n: int) -> list[float | None]:
         """A row of metrics, in the order of `names`. `q` and `scalars` are the loop's snapshot after n steps."""
@@ -102,7 +105,9 @@ class Meter:
         plays = has_returns(config, self.problem) or has_mean_reward(config, self.problem)
         if finite and plays and (n % config.eval_every == 0 or n == config.steps or self.diverged):
             long_episodes = 0 < self.episodes < n / USUAL_CAP
-            found |= trainee.evaluate(n, self.cap, patient=n == config.steps or long_episodes).as_metrics()
+            played = trainee.evaluate(n, self.cap, patient=n == config.steps or long_episodes)
+            found |= played.as_metrics()
+            self.terminated |= bool(played.terminations)
         self.latest = {name: found.get(name) for name in self.names}
         return list(self.latest.values())
 
@@ -165,26 +170,27 @@ class Meter:
                 final["locally_optimal"] = None if local is None else int(local)
         return found
 
-    def advice(self) -> list[str]:
+    def advice(self, trainee: Trainee) -> list[str]:
         """For a finished seed whose poor result has a known cause."""
-        truth, total = self.truth, is_total(self.config.criterion, self.config.gamma)
+        config, truth = self.config, self.truth
         gains = np.zeros(1) if truth is None or truth.solution.gains is None else truth.solution.gains[truth.mdp.live]
-        ran_to_the_limit = self.episodes <= self.config.steps / (self.problem.time_limit or math.inf)
+        may_be_endless = is_total(config.criterion, config.gamma) and truth is None and not self.terminated
         known = {
             SEVERAL_GAINS: np.ptp(gains) > 1e-9 * np.abs(gains).max(),
-            ENDLESS_TOTAL: total and truth is None and ran_to_the_limit,
+            ENDLESS_TOTAL: may_be_endless and not trainee.holds_termination(config.steps),
             CUT_OFF_NOTE: self.latest.get("eval_cut_off"),
-            TOO_SHORT: self.config.steps < SOLVED_WINDOW * (self.problem.solved_return or 0),  # a step earns 1 there
+            TOO_SHORT: config.steps < SOLVED_WINDOW * (self.problem.solved_return or 0),  # a step earns 1 there
         }
         return [note for note, applies in known.items() if applies]
 
     def save(self) -> dict[str, Any]:
         policy = None if self.policy is None else self.policy.tolist()
         plain = {name: getattr(self, name) for name in ("latest", "cap", "first_size", "episodes", "solved_episode")}
-        return plain | {"policy": policy, "returns": list(self.returns)}
+        return plain | {"policy": policy, "returns": list(self.returns), "terminated": self.terminated}
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.latest, self.first_size = saved["latest"], saved["first_size"]
         self.episodes, self.solved_episode = saved["episodes"], saved["solved_episode"]
         self.policy = None if saved["policy"] is None else np.array(saved["policy"], np.intp)
         self.returns.extend(saved["returns"])
+        self.terminated = saved.get("terminated", False)  # older runs lack it

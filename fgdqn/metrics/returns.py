@@ -21,6 +21,7 @@ class Evaluation(NamedTuple):
     cap: int
     capped_return: float  # the mean of what each earned up to the cap
     mean_reward: float  # for each step
+    terminations: int  # episodes that ended by themselves, and not at a time limit
 
     @property
     def mean_return(self) -> float:

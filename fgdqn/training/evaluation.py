@@ -58,24 +58,25 @@ class Evaluator:
         if self.dynamics is not None:
             return self._play_compiled(episodes, cap)
         assert self.problem.host
-        played, cut_off, total, steps = 0, 0, 0.0, 0
+        played, cut_off, terminations, total, steps = 0, 0, 0, 0.0, 0
         with closing(self.problem.host(host_seed(self.seed, "evaluation"))) as environment:
             environment.freeze(self.statistics)
             while played < episodes and cut_off < most_cut_off:
                 played += 1
-                earned, length, ended = self._play_episode(environment, played, cap)
+                earned, length, terminated, truncated = self._play_episode(environment, played, cap)
                 total += earned
                 steps += length
-                cut_off += not ended
-        return Evaluation(played, cut_off, cap, total / played, total / steps)
+                cut_off += not (terminated or truncated)
+                terminations += terminated
+        return Evaluation(played, cut_off, cap, total / played, total / steps, terminations)
 
-    def _play_episode(self, environment: HostEnvironment, episode: int, cap: int) -> tuple[float, int, bool]:
-        """What it earned, in how many steps, and whether it ended."""
-        step, earned, ended = 0, 0.0, False
+    def _play_episode(self, environment: HostEnvironment, episode: int, cap: int) -> tuple[float, int, bool, bool]:
+        """What it earned, in how many steps, and whether it terminated or was truncated."""
+        step, earned, terminated, truncated = 0, 0.0, False, False
         q, generator = self.q.unmasked(), np.random.default_rng([self.seed, episode])
         try:
             observation = environment.reset()
-            while step < cap and not ended:
+            while step < cap and not (terminated or truncated):
                 step += 1
                 if self.at_random:
                     values = generator.random(self.problem.actions)
@@ -84,10 +85,9 @@ class Evaluator:
                 action = int(greedy_among(values, environment.allowed))
                 observation, _, terminated, truncated = environment.step(action)
                 earned += environment.raw_reward
-                ended = terminated or truncated
         except BadValue as bad:
             raise self._blame(bad, episode, step) from None
-        return earned, step, ended
+        return earned, step, terminated, truncated
 
     def _play_compiled(self, episodes: int, cap: int) -> Evaluation:
         limit = self.problem.time_limit or math.inf
@@ -98,9 +98,10 @@ class Evaluator:
         if found := bad_values.first(last.bad, self.problem.states):
             index, bad = found
             raise self._blame(bad, index + 1, int(last.steps))
-        cut_off = int(last.running.sum()) if cap < limit else 0  # reaching the time limit is an episode's own end
+        running = int(last.running.sum())
+        cut_off = running if cap < limit else 0  # reaching the time limit is an episode's own end
         total = float(last.totals.sum(dtype=float))
-        return Evaluation(episodes, cut_off, cap, total / episodes, total / int(last.lengths.sum()))
+        return Evaluation(episodes, cut_off, cap, total / episodes, total / int(last.lengths.sum()), episodes - running)
 
     def _blame(self, bad: BadValue, episode: int, step: int) -> Exception:
         return bad.blame(self.problem.name, f"at step {step} of episode {episode} of the {self.name}")
@@ -124,14 +125,17 @@ def _side_by_side(
     def bits(t: Array | int) -> Array:
         return draw(seed, t, evaluation=episodes * dynamics.random_draws)["evaluation"].reshape(episodes, -1)
 
+    def random_actions(t: Array, values: Array) -> Array:
+        drawn = choose(draw(seed, t, random_play=episodes)["random_play"], is_allowed(values).T * 1.0)
+        return allowed_or_greedy(drawn, values)
+
     def goes_on(now: _Progress) -> Array:
         return (now.steps < cap) & now.running.any() & ~now.bad.any()
 
     def step(now: _Progress) -> _Progress:
         observations = observe(now.worlds)
         values = q.read(prepared, observations)
-        random = choose(draw(seed, now.steps, random_play=episodes)["random_play"], is_allowed(values).T * 1.0)
-        actions = jnp.where(at_random, allowed_or_greedy(random, values), greedy_action(values))
+        actions = lax.cond(at_random, partial(random_actions, now.steps), greedy_action, values)
         worlds, rewards, terminated = jax.vmap(dynamics.step)(now.worlds, actions, bits(now.steps))
         bad = jax.vmap(partial(bad_values.find, states=q.states))(observations, rewards, observe(worlds))
         totals = now.totals + jnp.where(now.running, rewards, 0)

@@ -160,7 +160,7 @@ class SeedRun:
             "steps": self.n,
             "seconds": time.perf_counter() - self.began,
             "device": str(self.setup.device),
-            "notes": self.notes + (self.meter.advice() if status == "finished" else []),
+            "notes": self.notes + (self.meter.advice(self.stepper) if status == "finished" else []),
         }
         run |= {"wave": self.width} if self.width else {}
         run |= self.meter.findings(self.stepper, np.asarray(snapshot.q))

@@ -68,6 +68,10 @@ class Stepper:
         evaluator = Evaluator(self.problem, dynamics, q, theta, self.statistics(), int(self.seed), name, at_random)
         return evaluator.evaluate(self.config.eval_episodes, cap, patient)
 
+    def holds_termination(self, n: int) -> bool:
+        _, _, terminated = self.agent.replay.newest(self.state.agent.buffer, self.agent.copies.played(n), count=1)
+        return bool(terminated.any())
+
     def pull_back(self, table_gradient: np.ndarray) -> np.ndarray:
         return np.asarray(loop.pull_back(*self.agent.result(self.state.agent.learned), table_gradient))
 
