@@ -1,12 +1,14 @@
 """PQN against a NumPy statement of it, and the settings that it brings."""
 
-from functools import cache
+from functools import cache, partial
 
 import jax
 import numpy as np
 import pytest
 import reference
 from driving import PROBLEMS, agent_bits, reference_q
+from gymnasium.wrappers import TransformReward
+from probes import Corridor
 
 import fgdqn
 from fgdqn.config.compose import Composer
@@ -14,6 +16,7 @@ from fgdqn.config.job import JobMaker
 from fgdqn.core.errors import Refusal
 from fgdqn.core.transition import Outcome, Transition
 from fgdqn.learning.agent import Agent
+from fgdqn.learning.scaling import Measured, Scaling
 from fgdqn.problems.problem import Problem
 from fgdqn.replay.rollouts import minibatch
 
@@ -154,7 +157,35 @@ def test_compiled_images_get_the_published_settings():
     assert (optimizer.schedule, optimizer.final, optimizer.horizon) == ("linear", 0, 10**7)
     assert (behavior.start, behavior.epsilon, behavior.decay, behavior.final) == (1, 0.05, 0.1, None)
     assert (network.channels, network.hidden, network.layer_norm, network.dueling) == ((16,), (128,), "all", False)
-    assert behavior.repeat == 1 and not config.scaling.values and not config.scaling.inputs
+    assert behavior.repeat == 1 and config.scaling.values == "coarse" and not config.scaling.inputs
+
+
+def unit_after(*windows):
+    """Each window is the rewards of a measurement, in episodes of 50 steps."""
+    scaling = Scaling(inputs=False, values=False, coarse=True)
+    statistics = scaling.init(())
+    for k, rewards in enumerate(windows, 1):
+        data = Measured(None, np.resize(rewards, 4096), np.arange(4096) % 50 == 49, steps=4096 * k)
+        statistics = scaling.measured(statistics, data, 0.99)
+    return statistics["unit"]
+
+
+def test_a_coarse_unit_is_1_for_rewards_near_1_and_else_their_size():
+    rare, often = np.eye(30)[0], np.eye(15)[0] + 2 * np.eye(15)[7]
+    assert unit_after(0 * rare, rare, often, rare) == unit_after(2 * rare) == 1
+    assert unit_after(0 * rare, 500 * rare, 500 * often) == 500
+    assert unit_after(1e-6 * rare) == np.float32(1e-6)
+    assert unit_after(rare, 500 * rare, rare) == 500
+
+
+def test_rollouts_learn_the_same_from_huge_and_from_tiny_rewards():
+    def largest_q(size):
+        line = "agent=pqn steps=96 envs=2 agent.rollout=8 agent.passes=1 network.hidden=[] scaling.values=coarse"
+        env = partial(TransformReward, func=lambda reward: size * reward)
+        results = fgdqn.train(*line.split(), "eval_episodes=1", "eval_every=96", env=lambda: env(Corridor()))
+        return results.settings[0].seeds[0].run.metrics["q_max"] / size
+
+    assert largest_q(2.0**20) == largest_q(2.0**-20)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,6 @@ FOR_IMAGES = {  # as published for MinAtar
     "network.layer_norm": "all",
     "network.dueling": ABSENT,
     "scaling.inputs": ABSENT,
-    "scaling.values": ABSENT,
     "scaling.error_limit": ABSENT,
 }
 FOR_OTHERS = {"agent.passes": 8, "network.layer_norm": True}
@@ -54,7 +53,8 @@ def pqn_values(values: dict[str, Any], kind: str, problem: Problem, steps: int) 
         return found | FOR_OTHERS
     found |= {"optimizer.lr": 5e-4} if "optimizer.name" in found else {}
     found |= {"eval_every": max(1, steps // EVALUATIONS)} if is_like_minatar(kind, problem) else {}
-    return found | FOR_IMAGES
+    # The published settings suit rewards near 1, which Atari's preprocessing has already seen to.
+    return found | FOR_IMAGES | {"scaling.values": ABSENT if problem.preprocessed else "coarse"}
 
 
 def pace(steps: int, envs: int, rollout: int, passes: int, minibatches: int) -> dict[str, Any]:

@@ -30,6 +30,8 @@ RARE, MOST_LIMITS = 0.1, 30  # below this share of the steps they raise the limi
 VALUE_STATISTICS = ("offset", "correction", "value_scale", "terminations", "penalty_share", "prohibitive")
 UNDISCOUNTED = 0.99  # without a discount, values are taken to be as large as with this one
 OUTLIER = 10  # times the scale of values. Leaving out smaller TD errors would bias the offset where they are skewed
+NEAR, FAR = 4, 8  # a coarse unit is 1 if the first size is within this factor of 1, and stays until outgrown by that
+VALUE_ROOM = 10  # coarse units that the mean of Q may take up
 
 
 class Measured(NamedTuple):
@@ -47,16 +49,16 @@ class Scaling:
     values: bool = struct.field(pytree_node=False)
     limit: float | None = None  # scaling.error_limit
     average: bool = struct.field(pytree_node=False, default=False)  # the criterion
+    coarse: bool = struct.field(pytree_node=False, default=False)  # values have a unit that seldom changes, no offset
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        return cls(
-            config.scaling.inputs, config.scaling.values, config.scaling.error_limit, config.criterion == "average"
-        )
+        scaling, average = config.scaling, config.criterion == "average"
+        return cls(scaling.inputs, scaling.values is True, scaling.error_limit, average, scaling.values == "coarse")
 
     @property
     def rows(self) -> int:
-        return ROWS if self.inputs or self.values else 0
+        return ROWS if self.inputs or self.values or self.coarse else 0
 
     def is_ready(self, statistics: Statistics) -> Array | bool:
         """Whether the rewards have shown anything to learn."""
@@ -69,11 +71,13 @@ class Scaling:
             statistics["input_scale"] = jnp.full(shape, jnp.inf, jnp.float32)
         if self.values:
             statistics |= {name: jnp.float32(0) for name in VALUE_STATISTICS}
+        if self.coarse:
+            statistics |= {"unit": jnp.float32(1), "rewarded": jnp.float32(0)}
         return statistics
 
     def next_measurement(self, statistics: Statistics, until: int) -> int | None:
         """Its step, or None once the units stay. The first few come at the powers of two."""
-        last, ready = int(statistics["step"]), bool(self.is_ready(statistics))
+        last, ready = int(statistics["step"]), bool(statistics.get("rewarded", self.is_ready(statistics)))
         gap = max(GAP, last // GROWTH)
         following = last + min(max(last, 1), gap if ready else gap // HASTE)
         return None if ready and following > max(until, 1) else following
@@ -82,6 +86,8 @@ class Scaling:
         return InputUnits(statistics["mean"], statistics["input_scale"]) if self.inputs else None
 
     def value_units(self, statistics: Statistics) -> ValueUnits | None:
+        if self.coarse:
+            return ValueUnits(jnp.zeros_like(statistics["unit"]), statistics["unit"])
         if not self.values:
             return None
         limit = self.error_limit(statistics)
@@ -115,9 +121,12 @@ class Scaling:
         found = dict(earlier)
         if self.inputs:
             found |= _measure_inputs(earlier, data)
+        # A longer horizon alone shall not change a coarse unit.
+        gamma = UNDISCOUNTED if gamma == 1 or (self.coarse and gamma > UNDISCOUNTED) else float(np.float32(gamma))
+        lost = np.where(data.terminated | self.average, 1, 1 - gamma)  # what a target loses of a constant in Q
+        if self.coarse:
+            found |= _measure_unit(earlier, data, lost, gamma)
         if self.values:
-            gamma = UNDISCOUNTED if gamma == 1 else float(np.float32(gamma))
-            lost = np.where(data.terminated | self.average, 1, 1 - gamma)  # what a target loses of a constant in Q
             found |= _measure_values(earlier, data, lost, gamma, float(self.limit or np.inf))
         return {name: np.asarray(value, np.float32) for name, value in found.items()} | {
             "step": np.array(data.steps, np.int32)
@@ -141,7 +150,7 @@ def _measure_values(
 ) -> dict[str, Any]:
     rewards, terminated = data.rewards.astype(float), data.terminated
     median, usual = _median_and_deviation(rewards, bool(terminated.any()))
-    counted = np.maximum(rewards, median - LARGE_PENALTY * usual)
+    counted = _counted(rewards, median, usual)
     offset, scale = _offset_and_scale(counted, lost, gamma)
     huge = rewards < median - PROHIBITIVE_PENALTY * usual
     prohibitive = huge.any() and rewards[huge].std() <= ONE_SIZE * (median - rewards[huge].mean())
@@ -159,6 +168,23 @@ def _measure_values(
         "prohibitive": prohibitive,
         "penalty_share": penalties / len(rewards) if penalties >= RECURRING else 0,
     }
+
+
+def _measure_unit(earlier: dict[str, np.ndarray], data: Measured, lost: np.ndarray, gamma: float) -> dict[str, Any]:
+    """A new unit multiplies all that Q has learned, so once it rests on enough steps it changes only where it must."""
+    rewards = data.rewards.astype(float)
+    median, usual = _median_and_deviation(rewards, bool(data.terminated.any()))
+    offset, scale = _offset_and_scale(_counted(rewards, median, usual), lost, gamma)
+    size = max(usual, scale, abs(offset) / VALUE_ROOM)
+    if not size:
+        return {}
+    if earlier["rewarded"] and 2 * earlier["step"] >= ROWS:
+        return {"unit": size} if size > FAR * earlier["unit"] else {}
+    return {"unit": 1 if 1 / NEAR <= size <= NEAR else size, "rewarded": True}
+
+
+def _counted(rewards: np.ndarray, median: float, usual: float) -> np.ndarray:
+    return np.maximum(rewards, median - LARGE_PENALTY * usual)
 
 
 def _offset_and_scale(rewards: np.ndarray, lost: np.ndarray, gamma: float) -> tuple[float, float]:

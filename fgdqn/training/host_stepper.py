@@ -170,6 +170,11 @@ class HostStepper(Stepper):
             raise BadValue("observation", observation, "is not made of bytes, as its observation_space says")
         return observation.astype(np.uint8, copy=False) if self._as_bytes else observation
 
+    def _revalue(self, factor: float) -> None:
+        """The next round's actions have been chosen already."""
+        super()._revalue(factor)
+        self.state = self.state._replace(source=self.state.source | {"value": self.state.source["value"] * factor})
+
     def statistics(self) -> Statistics:
         return self.environment.statistics()
 

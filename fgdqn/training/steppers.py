@@ -11,6 +11,7 @@ from fgdqn.learning.agent import Agent, AgentState
 from fgdqn.learning.scaling import Measured
 from fgdqn.metrics.returns import Episodes, Evaluation
 from fgdqn.problems.problem import Problem, Statistics
+from fgdqn.replay.rollouts import revalued
 from fgdqn.training import bad_values, loop, wave
 from fgdqn.training.evaluation import Evaluator
 from fgdqn.training.sources import Source
@@ -34,15 +35,29 @@ class Stepper:
             return None
         statistics = jax.device_get(learned.statistics)
         if n == self._next_measurement(statistics):
-            data = Measured(*self.agent.replay.newest(buffer, n, count=n - int(statistics["step"])), steps=n)
-            statistics = scaling.measured(statistics, data, self.config.gamma)
+            earlier, count = statistics, n - int(statistics["step"]) if scaling.inputs else 1
+            data = Measured(*self.agent.replay.newest(buffer, n, count), steps=n)
+            statistics = scaling.measured(earlier, data, self.config.gamma)
             learned = learned._replace(statistics=jax.device_put(statistics, self.seed.device))
             self.state = self.state._replace(agent=AgentState(learned, buffer))
+            if self._has_coarse_rollouts and statistics["unit"] != earlier["unit"]:
+                self._revalue(statistics["unit"] / earlier["unit"])
         return self._next_measurement(statistics)
 
+    def _revalue(self, factor: float) -> None:
+        """Q has been multiplied by this, so the values that were acted on follow."""
+        learned, buffer = self.state.agent
+        self.state = self.state._replace(agent=AgentState(learned, revalued(buffer, factor)))
+
+    @property
+    def _has_coarse_rollouts(self) -> bool:
+        return self.agent.scaling.coarse and self.agent.rollouts is not None
+
     def _next_measurement(self, statistics: dict[str, Any]) -> int | None:
-        """At the end of a round."""
+        """At the end of a round. Rollouts need a coarse unit only as they end, so that waits for their last but one."""
         step = self.agent.scaling.next_measurement(statistics, self.config.scaling.until)
+        if step and self._has_coarse_rollouts:
+            return step + (-self.config.envs - step) % self.config.update_every
         return step and step + -step % self.config.envs
 
     def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
