@@ -175,7 +175,7 @@ class OptimizerConfig(Section):
 
 class ScalingConfig(Section):
     inputs: bool = False
-    values: bool | Literal["coarse"] = False
+    values: Literal[False, True, "coarse"] = False
     error_limit: Positive | None = None
     until: Whole = 0
 
