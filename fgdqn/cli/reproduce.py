@@ -135,7 +135,7 @@ def _show(claims: list[dict[str, Any]], overrides: list[str]) -> None:
         for claim in claims:
             if claim["experiment"] == name:
                 row = rows.setdefault(claim["claim"], {"claim": claim["claim"]})
-                row["verdict" if claim["arm"] == "default" else claim["arm"]] = claim["verdict"]
+                row[claim["arm"] if len(EXPERIMENTS[name].arms) > 1 else "verdict"] = claim["verdict"]
         columns = Table(list(rows.values())).columns
         console.print(f"\n{EXPERIMENTS[name].title}", style="bold")
         print_table(console, Table([{column: row.get(column, "") for column in columns} for row in rows.values()]))

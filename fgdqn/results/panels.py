@@ -41,7 +41,7 @@ def draw_panel(axes: Axes, name: str, group: Sequence[Setting], pens: Mapping[Se
     bands = {setting: _band(name, scale, tables[setting][1]) for setting in pens}
     values = np.concatenate([values, *(_reach(bands[setting], tables[setting][1]) for setting in pens)])
     _set_y_axis(axes, name, scale, values if len(values) else np.zeros(1))
-    _set_x_axis(axes, name, max([1, *(x[-1] for x, _ in curves.values())]))
+    set_x_axis(axes, "Episode" if name == BY_EPISODE else "Step", max([0, *(x[-1] for x, _ in curves.values())]))
 
     for setting, pen in pens.items():
         _draw_seeds(axes, {seed: curves[seed] for seed in thin[setting]}, pen)
@@ -103,7 +103,8 @@ def _set_y_axis(axes: Axes, name: str, scale: str, values: np.ndarray) -> None:
     if scale == "linear":
         margin = 0.05 * (np.ptp(values) or max(1.0, abs(values[0])))
         axes.set_ylim(values.min() - margin, values.max() + margin)
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=name == "hamming", steps=[1, 2, 5, 10], min_n_ticks=1))
+        whole = name == "hamming"  # asked for a second tick, a constant count would get fractions
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10], min_n_ticks=1 if whole else 2))
     elif scale == "log":
         low, high = values.min() / 1.5, values.max() * 1.5
         axes.set(yscale="log", ylim=(low, high))
@@ -120,8 +121,9 @@ def _set_y_axis(axes: Axes, name: str, scale: str, values: np.ndarray) -> None:
     axes.yaxis.set_major_formatter(_tick)
 
 
-def _set_x_axis(axes: Axes, name: str, end: float) -> None:
-    axes.set(xlim=(-0.01 * end, 1.02 * end), xlabel="Episode" if name == BY_EPISODE else "Step")
+def set_x_axis(axes: Axes, label: str, end: float) -> None:
+    end = max(1, end)
+    axes.set(xlim=(-0.01 * end, 1.02 * end), xlabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(_tick)
 
