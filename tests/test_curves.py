@@ -1,11 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection, PolyCollection
 from synthetic_runs import forest_run, run_with_gap, run_without_model, write_job, write_sweep
 
 from fgdqn.results.curves import Size, curves_figure
-from fgdqn.results.names import Names
+from fgdqn.results.names import AGENTS, Names
 from fgdqn.results.settings import load_results
+from fgdqn.results.style import PENS
 
 
 def figures(folder, *metrics):
@@ -103,3 +106,9 @@ def test_titles_are_words_with_only_as_much_of_a_path_as_tells_files_apart(tmp_p
 def test_the_usual_panels_say_each_thing_once_and_leave_out_one_batchs_loss(tmp_path, finals, titles):
     (figure,) = figures(write_job(tmp_path / "job", [run_without_model(0, **finals)]))
     assert {axes.get_title("left") for axes in figure.axes} == titles
+
+
+def test_every_built_in_agent_has_a_name_and_a_pen():
+    agents = {path.stem for path in (Path(__file__).parents[1] / "conf/agent").glob("*.yaml")} - {"auto"}
+    assert agents == AGENTS.keys()
+    assert [len(set(each)) for each in zip(*PENS, strict=True)] == [len(agents)] * 2

@@ -24,6 +24,8 @@ AGENTS = {
     "double_sampling": "Double sampling",
     "pqn": "PQN",
     "sarsa": "SARSA",
+    "pqn_eta": "PQN with eta",
+    "policy_iteration": "Policy iteration",
 }
 PROBLEMS = {
     "cartpole": "CartPole v0",
