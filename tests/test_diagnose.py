@@ -9,11 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium
+import jax
 import numpy as np
 import pytest
 
 import fgdqn
 from fgdqn.cli.main import main
+from fgdqn.config.compose import Composer
 from fgdqn.config.job import JobMaker
 from fgdqn.diagnosis import models, split
 from fgdqn.diagnosis.budget import Budget
@@ -21,6 +23,7 @@ from fgdqn.diagnosis.mends import Candidate, Mends
 from fgdqn.diagnosis.search import Scale, Search
 from fgdqn.diagnosis.stored import Experience
 from fgdqn.diagnosis.variants import Variants, learning_keys
+from fgdqn.learning.rules import Needs, Rule, Update
 from fgdqn.store.jobs import stored_job
 from fgdqn.store.load import read_summary
 
@@ -108,12 +111,42 @@ def test_each_job_of_a_sweep_gets_its_own_cause(detour, tmp_path, causes_only):
     assert json.loads((sweep / "2" / "diagnosis.json").read_text())["cause"] == "exploration"
 
 
-def test_a_rule_that_values_its_exploration_is_biased(train, detour, causes_only):
+class MonteCarlo(Rule):
+    """Learns what the behaviour earns, through a trace that only the end of an episode may cut."""
+
+    needs = Needs(sequences=True)
+
+    def init(self, theta, key, context):
+        return 0 * theta
+
+    def update(self, theta, trace, batch, context):
+        value, gradient = jax.value_and_grad(lambda theta: context.q(theta, batch.observation)[0, batch.action[0]])(
+            theta
+        )
+        trace = context.gamma * trace + gradient
+        return Update(value * gradient - batch.reward * trace, batch.reward - value, trace * ~batch.ended)
+
+
+@pytest.mark.parametrize(
+    ("words", "rule"),
+    [("agent=sarsa batch_size=4", None), ("agent=pqn agent.lambda=1 steps=3200", None), ("", MonteCarlo)],
+    ids=["steps", "rollouts", "sequences"],
+)
+def test_a_rule_that_values_its_exploration_is_biased(detour, tmp_path, causes_only, words, rule):
     """Under even play, going on is worth 10 * 0.5**2 * 0.5**2, below the 1 of quitting. Greedily it is worth 2.5."""
-    folder = train(f"{detour} agent=sarsa gamma=0.5 optimizer.lr=0.1")["folder"]
-    found = fgdqn.diagnose(folder, seconds=AMPLE, progress=False)
+    problem = detour.replace("agent=q_learning", "").replace("batch_size=4", "")
+    words = f"{problem} gamma=0.5 optimizer.lr=0.1 {words}"
+    run = fgdqn.train(*words.split(), rule=rule, folder=tmp_path / "run")
+    found = fgdqn.diagnose(run, seconds=AMPLE, progress=False)
     assert found.cause == "bias"
     assert found.evidence["losses"] == pytest.approx({"run": 1.5, "tried": 0, "data": 0, "network": 0, "rule": 1.5})
+
+
+def test_a_biased_gradient_is_suspected_even_where_it_keeps_the_true_policy():
+    (job,) = Composer(["env=forest_partial", "replay=uniform"]).plan().jobs
+    mends = Mends(Variants(job, job.folder)).candidates(split.suspects("optimization", job), proven=True)
+    assert next(mends) == Candidate(("replay=conditional",), "bias")
+    assert next(mends).shows == "optimization"
 
 
 def test_without_a_model_the_transitions_make_one(tmp_path, causes_only):

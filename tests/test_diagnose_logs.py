@@ -43,3 +43,15 @@ def test_a_learner_that_misses_the_logs_solution_is_mended(tmp_path, monkeypatch
     found = diagnosed(tmp_path, actions, rewards, "agent=q_learning", "steps=20", "replay=none")
     assert (found.cause, found.mend, found.metric) == ("optimization", ["steps=320"], "value_estimate")
     assert (found.before, found.after) == pytest.approx((1, 2))
+
+
+def test_a_rule_that_rests_short_of_the_logs_solution_is_biased(tmp_path, monkeypatch):
+    """Going on is worth 0.5 * 3 greedily, but half of that to SARSA under even play, and quitting pays 1."""
+    monkeypatch.setattr(Mends, "candidates", lambda *_: [])
+    episodes = ["s,quit,1,end,true", "s,on,0,m,false\nm,on,3,end,true", "s,on,0,m,false\nm,quit,0,end,true"]
+    (file := tmp_path / "log.csv").write_text("\n".join(["state,action,reward,next_state,terminated", *episodes * 100]))
+    words = "agent=sarsa", "behavior.epsilon=1", "gamma=0.5", "steps=2000"
+    run = fgdqn.train("env=log", f"env.path={file}", *words, folder=tmp_path / "run")
+    found = fgdqn.diagnose(run, seconds=AMPLE, progress=False)
+    assert found.cause == "bias"
+    assert found.evidence["losses"] == pytest.approx({"run": 0.5, "network": 0, "rule": 0.5}, abs=1e-6)

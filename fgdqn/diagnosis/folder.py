@@ -121,7 +121,7 @@ def _examine(subject: Subject, lab: Lab, budget: Budget) -> Findings:
         return Findings("unknown", {"obstacle": subject.stored.summary.error or "No seed has been trained yet."})
     try:
         if job.problem.log:
-            findings = from_log.examine(job, seeds)
+            findings = from_log.examine(job, seeds, budget)
         else:
             examine = with_model.examine if job.problem.mdp else without_model.examine
             findings = examine(job, seeds, is_poor(Results([subject.stored]).settings[0]), lab, budget)
@@ -158,8 +158,7 @@ def _conclude(subject: Subject, findings: Findings, lab: Lab, budget: Budget) ->
 def _shown_by(confirmed: Confirmed, findings: Findings, job: Job) -> Cause:
     shown = confirmed.candidate.shows
     if findings.proven:
-        by_other_returns = shown == "bias" and all(word.startswith("replay.") for word in confirmed.candidate.change)
-        return "bias" if findings.cause == "optimization" and by_other_returns else findings.cause
+        return "bias" if (findings.cause, shown) == ("optimization", "bias") else findings.cause
     if findings.look_again and shown in ("exploration", "data"):
         try:
             return findings.look_again(confirmed.job, shown)

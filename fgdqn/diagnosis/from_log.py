@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 
 from fgdqn.config.job import Job
+from fgdqn.diagnosis import models, split
+from fgdqn.diagnosis.budget import Budget
+from fgdqn.diagnosis.causes import Cause
 from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
+from fgdqn.diagnosis.models import Model
 from fgdqn.diagnosis.search import Scale
-from fgdqn.diagnosis.stored import StoredSeed
+from fgdqn.diagnosis.stored import Experience, StoredSeed
+from fgdqn.diagnosis.with_model import NEGLIGIBLE
+from fgdqn.diagnosis.yardstick import Yardstick
 from fgdqn.problems.log import TransitionLog
 from fgdqn.results.settings import Seed
 from fgdqn.results.verdict import POOR_GAP
@@ -21,7 +27,7 @@ NARROW = 0.005  # of the range of possible values: more rows would add little to
 PROBED_ROWS = 10_000
 
 
-def examine(job: Job, seeds: list[Seed]) -> Findings:
+def examine(job: Job, seeds: list[Seed], budget: Budget) -> Findings:
     log, config = job.problem.log, job.config
     assert log
     records = Evidence(log, config.gamma, config.env.cautious)
@@ -58,7 +64,8 @@ def examine(job: Job, seeds: list[Seed]) -> Findings:
     findings = partial(findings, scores={seed.run.seed: score(job, seed) for seed in worst})
 
     if exact and own.value < min(exact.low, exact.value - POOR_GAP * abs(exact.value - logged.value)):
-        return findings("optimization", suspects=["optimization"])
+        cause = _fault_of_learner(job, worst[0], records, evidence, budget)
+        return findings(cause, suspects=split.suspects(cause, job))
     if own.low > logged.value:
         return findings("none")
     if not exact and own.value < logged.low:  # only a trial can show whether the learner is at fault
@@ -69,6 +76,22 @@ def examine(job: Job, seeds: list[Seed]) -> Findings:
     if evidence["other_actions"] <= HARDLY * (1 - 1 / log.actions):
         return findings("exploration")
     return findings("data" if own.high - own.low > NARROW * np.ptp(value_bounds(log, config.gamma)) else "unknown")
+
+
+def _fault_of_learner(job: Job, seed: Seed, records: Evidence, evidence: dict[str, Any], budget: Budget) -> Cause:
+    """Takes the seed apart in the model of the rows that it learned from, and notes the losses in `evidence`."""
+    rows, gamma, known = records.rows, records.gamma, records.lessons.allowed & (records.rows.counts > 0)
+    begins = np.isin(np.arange(len(rows)), rows.first_rows)
+    experience = Experience(rows.state, rows.action, rows.reward, rows.next_state, rows.terminated, begins)
+    start = np.bincount(records.training.starts, minlength=len(known))
+    mdp = models.empirical(experience, records.lessons.allowed, start, must_end=gamma == 1)
+    yardstick, policy = Yardstick(mdp, gamma, job.config.criterion), np.array(seed.run.policy)
+    if yardstick.shortfall(policy) <= NEGLIGIBLE:  # its loss shows only on the held-out rows
+        return "optimization"
+    model, stored = Model(mdp, np.arange(mdp.states, dtype=np.int32)), StoredSeed(job, seed.run.seed)
+    losses = {"run": yardstick.loss(policy)}
+    evidence["losses"] = losses | split.learner_losses(stored, model, yardstick, known, rows.counts, budget)
+    return split.cause_of(evidence["losses"], POOR_GAP * yardstick.stake)
 
 
 def _exact_solution(records: Evidence) -> Estimate:

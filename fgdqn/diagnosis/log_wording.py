@@ -41,7 +41,7 @@ def _reasons(diagnosis: Diagnosis, job: Job) -> Iterator[str]:
             if exact:
                 yield "Solving the log exactly gives no clearly better policy."
             yield "What the log never tried may be better still."
-        case "optimization" if exact:
+        case "optimization" | "bias" | "capacity" if exact:
             yield "The exact solution comes from the same rows as the run's policy, and is clearly better."
             yield "So the learner is at fault, and more records are not needed to do better."
             yield "agent=auto gives that solution if no network, optimizer, replay or batch is set beside it."

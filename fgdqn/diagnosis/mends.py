@@ -44,10 +44,13 @@ class Mends:
                 yield candidate
 
     def _for_proven(self, suspects: list[Cause]) -> Iterator[Candidate]:
+        if suspects[:2] == ["bias", "optimization"] and self.variants.job.rule.needs.rollouts:
+            yield Candidate(self._longer(4), "optimization")  # or agent.eta=0 would pass haste off as bias
         for cause in suspects:
             swaps_rule = cause == "optimization" and not self.own_rule
             first = self._undo(cause), self._agent("auto") if swaps_rule else ()
-            for change in (*first, *self._specific(cause), *self._sweeping(cause)):
+            sweeping = self._sweeping(cause) if cause == suspects[-1] else ()  # the others are only suspected
+            for change in (*first, *self._specific(cause), *sweeping):
                 yield Candidate(change, cause)
         yield Candidate(self._recipe(), "unknown")
 
@@ -82,6 +85,8 @@ class Mends:
             case "bias":
                 if self.variants.job.rule.biased:
                     yield ("replay.mean=conditional",) if "replay.mean" in self.typed else ("replay=conditional",)
+                if self.variants.job.rule.needs.rollouts:  # which have no conditional mean, and cut no return
+                    yield from (("agent.eta=0",), ("agent.lambda=0",), ("agent.eta=0", "agent.lambda=0"))
                 if config.replay.n_step > 1 and not config.replay.cut:
                     yield ("replay.n_step=1",)
                 if (config.agent.model_extra or {}).get("bootstrap", "max") in ("behavior", "softmax"):

@@ -29,6 +29,7 @@ CURVES = {
     "q_max": "Largest |Q|",
 }
 MOST_CURVES = 10
+APART = 0.05  # of the way from one end to the other, so that seeds with the same results all show
 BLUE, ORANGE = COLOURS[:2]
 
 
@@ -38,10 +39,10 @@ def draw(diagnosis: Diagnosis, seeds: list[Seed], path: Path) -> None:
         figure.suptitle(f"{diagnosis.cause}: {diagnosis.explanation[0]}", x=0.01, ha="left", fontsize=9)
         widths = [3, 2] if diagnosis.mend else [1]
         left, *right = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
-        if "losses" in diagnosis.evidence:
-            _losses(left, diagnosis)
-        elif "run" in diagnosis.evidence.get("estimates", ()):
+        if "run" in diagnosis.evidence.get("estimates", ()):
             _estimates(left, diagnosis.evidence["estimates"])
+        elif "losses" in diagnosis.evidence:
+            _losses(left, diagnosis)
         else:
             _curves(left, seeds, diagnosis.cause == "divergence")
         for axes in right:
@@ -82,8 +83,10 @@ def _curves(axes: Axes, seeds: list[Seed], diverging: bool) -> None:
 
 
 def _mend(axes: Axes, diagnosis: Diagnosis) -> None:
-    for seed in diagnosis.fresh_seeds:
-        axes.plot([seed["before"], seed["after"]], color=BLUE, marker="o", markersize=3, linewidth=0.7, alpha=0.7)
+    middle = (len(diagnosis.fresh_seeds) - 1) / 2
+    for number, seed in enumerate(diagnosis.fresh_seeds):
+        shift = APART * (number - middle)
+        axes.plot([shift, 1 + shift], [seed["before"], seed["after"]], "o-", color=BLUE, ms=3, lw=0.7, alpha=0.7)
     axes.set_xticks([0, 1], ["As it was", "Mended"])
     axes.margins(x=0.25)
     label = textwrap.fill(METRICS[diagnosis.metric or "return"].capitalize(), 25)

@@ -66,8 +66,6 @@ def learner_losses(
     # A network of few weights must hold the values too, since a rule reaches its policy through them.
     if not linear and len(fitted) < known.sum():
         losses["values"] = loss(fitted)
-    if seed.agent.rule.needs.sequences or seed.agent.rollouts:  # which single steps from a model do not give
-        return losses
     if linear:  # a linear rule may have several points of rest, and the run's own is the one that counts
         step = LINEAR_STEP * (float(np.abs(own).max()) or 1.0)
         return losses | {"rule": loss(rest(seed, model, known, visits, own, step, budget))}
@@ -127,9 +125,12 @@ def coverage(visits: np.ndarray, mdp: FiniteMDP) -> dict[str, Any]:
 
 
 def suspects(cause: Cause, job: Job) -> list[Cause]:
-    """Whose mends to try. The test of the rule takes single steps, and so misses a bias of longer returns."""
+    """Whose mends to try. The test of the rule misses a bias of replay's longer returns, since it takes single steps.
+
+    And a biased gradient has several points of rest, of which that test finds the one nearest to the true values.
+    """
     replay = job.config.replay
-    if cause == "optimization" and replay.n_step > 1 and not replay.cut:
+    if cause == "optimization" and (job.rule.biased or (replay.n_step > 1 and not replay.cut)):
         return ["bias", cause]
     return [cause]
 

@@ -2,7 +2,8 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from fgdqn.config.job import Job
@@ -36,22 +37,30 @@ def explain(diagnosis: Diagnosis, job: Job) -> list[str]:
     """The cause in a sentence, then the result, then the reasons."""
     of_log = "estimates" in diagnosis.evidence and diagnosis.cause != "divergence"
     paragraphs = (log_wording.paragraphs if of_log else _paragraphs)(diagnosis, job)
+    if of_log and diagnosis.cause in ("capacity", "bias") and "losses" in diagnosis.evidence:
+        run = f"In the model that the training rows make, the run's policy loses {_loss(diagnosis.evidence, 'run')}."
+        paragraphs.append([run, *_reasons(diagnosis, job)])
     paragraphs += [list(_slow_gradient(diagnosis, job)), list(_caveats(diagnosis))]
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
 def _paragraphs(diagnosis: Diagnosis, job: Job) -> list[list[str]]:
     evidence, cause = diagnosis.evidence, diagnosis.cause
-    reasons = {
-        "none": _none, "unknown": _unknown, "exploration": _exploration, "data": _data, "capacity": _capacity,
-        "bias": _bias, "divergence": _divergence, "optimization": _optimization, "discount": _discount,
-    }  # fmt: skip
     has_figures = cause in ("none", "unknown", "divergence") or {"losses", "only_reward"} & evidence.keys()
     return [
         [SENTENCES[cause]],
         [] if cause == "divergence" else [*_result(evidence), *(_mistake(evidence) if cause != "none" else ())],
-        list(reasons[cause](evidence, job) if has_figures else _by_trial(diagnosis)),
+        list(_reasons(diagnosis, job) if has_figures else _by_trial(diagnosis)),
     ]
+
+
+def _reasons(diagnosis: Diagnosis, job: Job) -> Iterator[str]:
+    reasons: dict[str, Callable[[Evidence, Job], Iterator[str]]] = {
+        "none": _none, "unknown": _unknown, "exploration": _exploration, "data": _data, "capacity": _capacity,
+        "bias": partial(_bias, diagnosis.mend), "divergence": _divergence, "optimization": _optimization,
+        "discount": _discount,
+    }  # fmt: skip
+    return reasons[diagnosis.cause](diagnosis.evidence, job)
 
 
 def _result(evidence: Evidence) -> Iterator[str]:
@@ -130,28 +139,33 @@ def _capacity(evidence: Evidence, job: Job) -> Iterator[str]:
     losses = evidence["losses"]
     if losses.get("values", 0) > losses["network"]:
         yield (
-            "Fitted directly to the true values, with no learning from samples, it still loses "
+            "Fitted directly to the true values, with no learning from samples, the network still loses "
             f"{_loss(evidence, 'values')}."
         )
     else:
         yield (
-            "Fitted directly to the optimal actions, with no learning from samples, it still loses "
+            "Fitted directly to the optimal actions, with no learning from samples, the network still loses "
             f"{_loss(evidence, 'network')}."
         )
     yield "So neither more data nor more steps will help."
 
 
-def _bias(evidence: Evidence, job: Job) -> Iterator[str]:
+def _bias(mend: list[str] | None, evidence: Evidence, job: Job) -> Iterator[str]:
     config, losses = job.config, evidence["losses"]
-    if losses.get("rule", 0) < losses["run"] / 2:
+    if losses.get("rule", 0) >= losses["run"] / 2:
+        start = "from where the run ended" if config.network.name == "linear" else "at the true values"
+        yield (
+            f"The network can hold a good policy. But started {start}, with unlimited data and a step size that "
+            f"settles, the rule ends at a policy that loses {_loss(evidence, 'rule')}. So more steps will not help."
+        )
+    elif any(word.startswith(("replay.n_step=", "replay.cut=")) for word in mend or ()):
         yield f"Its returns of {config.replay.n_step} steps include exploratory actions, so they value the behaviour."
         yield "With single steps the same rule finds a good policy."
         return
-    start = "from where the run ended" if config.network.name == "linear" else "at the true values"
-    yield (
-        f"The network can hold a good policy. But started {start}, with unlimited data and a step size that "
-        f"settles, the rule ends at a policy that loses {_loss(evidence, 'rule')}. So more steps will not help."
-    )
+    else:
+        if "rule" in losses:
+            yield f"Started at the true values, the rule keeps a policy that loses {_loss(evidence, 'rule')}."
+        yield "From a fresh start it falls short, and does better once its bias is taken away."
     if job.rule.biased:
         yield (
             "This rule multiplies a TD error by the gradient of its target, and the same random successor enters both. "
@@ -160,6 +174,8 @@ def _bias(evidence: Evidence, job: Job) -> Iterator[str]:
         )
     elif (config.agent.model_extra or {}).get("bootstrap") in ("behavior", "softmax"):
         yield "Its target values a policy that goes on exploring, which is not the greedy policy that it returns."
+    elif (rollouts := job.rule.needs.rollouts) and rollouts.decay and not config.behavior.picks_states:
+        yield "Its lambda-returns include exploratory actions, so they value the behaviour and not the greedy policy."
     elif config.network.name == "linear":
         yield (
             "These features cannot hold all values at once, so the rule settles for a compromise that suits the pairs "
