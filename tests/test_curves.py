@@ -112,3 +112,10 @@ def test_every_built_in_agent_has_a_name_and_a_pen():
     agents = {path.stem for path in (Path(__file__).parents[1] / "conf/agent").glob("*.yaml")} - {"auto"}
     assert agents == AGENTS.keys()
     assert [len(set(each)) for each in zip(*PENS, strict=True)] == [len(agents)] * 2
+
+
+def test_a_legend_cuts_drawn_numbers_to_the_digits_that_tell_them_apart(tmp_path):
+    rates = ["0.00035974437113527275", "0.12341111111111", "0.12349999999999", "0.999999"]
+    write_sweep(tmp_path, [([f"optimizer.lr={rate}"], [forest_run(0, 20)]) for rate in rates])
+    (figure,) = figures(tmp_path, "value_error")
+    assert texts(figure)[1:] == [f"learning rate {rate}" for rate in ("0.0003597", "0.1234", "0.1235", "0.999999")]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import PurePath
 
 from fgdqn.core.errors import Refusal, suggest
@@ -40,6 +40,7 @@ PROBLEMS = {
 }
 KEYS = {"optimizer.lr": "learning rate", "env": "problem", "env.id": "environment", "env.path": "file"}
 CRITERIA = {"average": "average reward"}
+TYPED_DIGITS = 10  # at most
 ARROWS = {"higher": " \N{UPWARDS ARROW}", "lower": " \N{DOWNWARDS ARROW}", None: ""}
 
 
@@ -50,7 +51,8 @@ class Names:
         self.results = results
         self.labels = {name: printable(text) for name, text in (labels or {}).items()}
         self._metrics = {name for setting in results.settings for name in setting.metric_names}
-        self._short = _short_paths([setting.config for setting in results.settings])
+        configs = [setting.config for setting in results.settings]
+        self._short, self._digits = _short_paths(configs), cache(partial(_fewest_digits, configs))
 
     def check(self, metrics: Iterable[str]) -> None:
         """Refuses a label for something that the report does not name."""
@@ -134,10 +136,13 @@ class Names:
         return value if speaks_for_itself else f"{self._key(key)} {value}"
 
     def _key(self, key: str) -> str:
-        plain = key.removeprefix("env.").removeprefix("kwargs.").replace(".", " ").replace("_", " ")
+        own = key.removeprefix("agent.").removeprefix("env.").removeprefix("kwargs.")
+        plain = own.replace(".", " ").replace("_", " ")
         return self.labels.get(key, KEYS.get(key, printable(plain)))
 
     def _value(self, key: str, value: object) -> str:
+        if isinstance(value, float) and float(f"{value:.{TYPED_DIGITS}g}") != value:  # a search drew it
+            value = float(f"{value:.{self._digits(key)}g}")
         if not isinstance(value, str):
             return "none" if value is None else str(value)
         short = self._short.get((key, value), value)
@@ -155,6 +160,12 @@ def _arrow(name: str) -> str:
 
 def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def _fewest_digits(configs: Iterable[Choices], key: str) -> int:
+    """That tell a key's numbers apart."""
+    numbers = {value for config in configs if isinstance(value := config.get(key), int | float)}
+    return next((n for n in range(3, 17) if len({f"{each:.{n}g}" for each in numbers}) == len(numbers)), 17)
 
 
 def _short_paths(configs: Iterable[Choices]) -> dict[tuple[str, object], str]:
