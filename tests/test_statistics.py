@@ -12,6 +12,7 @@ from fgdqn.results.statistics import (
     positive_band,
     share,
 )
+from fgdqn.results.tables import cell_parts
 
 # A distribution, its mean, and the least coverage accepted from ten seeds.
 DISTRIBUTIONS = {
@@ -118,3 +119,9 @@ def test_a_band_for_a_logarithmic_axis_stays_above_zero_and_covers_the_mean():
     _, low, high = positive_band(values)
     assert mean_band(values)[1].min() < 0 and (low > values.mean(axis=0) / 10).all()
     assert 0.9 <= np.mean((low <= 1) & (high >= 1)) <= 0.975
+
+
+def test_an_interquartile_mean_counts_all_runs_as_agreeing_only_where_they_do():
+    ones = np.ones(10)
+    assert cell_parts(interquartile_mean([ones, ones])) == ("1", "(all 20)")
+    assert cell_parts(interquartile_mean([ones, 0 * ones])) == ("0.5", "")

@@ -95,7 +95,8 @@ def interquartile_mean(strata: Sequence[np.ndarray], most: float = math.inf) -> 
     weights = np.concatenate([np.full(len(scores), 1 / len(scores) / len(strata)) for scores in strata])
     value, n = _middle_half(np.concatenate(strata), weights), min(map(len, strata))
     if n < 2 or all(np.ptp(scores) <= ROUNDING for scores in strata):
-        return Estimate(float(value), math.nan, math.nan, n)
+        all_agree = n > 1 and np.ptp(np.concatenate(strata)) <= ROUNDING  # only then may a table say "all 20"
+        return Estimate(float(value), math.nan, math.nan, len(weights) if all_agree else 1)
     generator = np.random.default_rng(0)
     batch = max(1, min(RESAMPLES, 2**20 // len(weights)))
     resampled = [
