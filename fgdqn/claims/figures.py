@@ -26,11 +26,11 @@ WINDOW = 100  # episodes in its moving average
 ARM_TITLES = {"paper": "As published", "tuned": "Both sides equally tuned", "default": "With the defaults"}
 
 
-def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path, overrides: Sequence[str] = ()) -> bool:
-    """Saves a PNG and a PDF. False, with nothing drawn, unless every seed has ended."""
+def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path, overrides: Sequence[str] = ()) -> None:
+    """Saves a PNG and a PDF, once every seed has ended."""
     for runs in arms.values():
         if len(runs) < len(experiment.sides) or any(setting.having("interrupted") for setting in runs.values()):
-            return False
+            return
     pens = dict(zip(experiment.sides, PENS, strict=False))
     columns = [(panel, each) for each in _by_problem(pens) for panel in experiment.panels]
     with rc_context(STYLE):  # type: ignore[arg-type]
@@ -53,7 +53,6 @@ def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path, overrides
         stem.parent.mkdir(exist_ok=True)
         for suffix in (".png", ".pdf"):
             figure.savefig(stem.with_suffix(suffix), dpi=130)
-    return True
 
 
 def _by_problem(pens: Pens) -> list[Pens]:

@@ -116,14 +116,13 @@ def _conclude(experiments: list[Experiment], overrides: list[str], out: Path) ->
     from fgdqn.results.report import render_report
 
     results = load_results([out])
-    claims, figures = [], {}
+    claims = []
     for experiment in experiments:
         arms = {arm: experiment.runs(results.settings, out, arm) for arm in experiment.arms}
         claims += experiment.judge(arms, overrides)
-        if draw(experiment, arms, out / "figures" / experiment.name, overrides):
-            figures[f"figures/{experiment.name}"] = experiment.title
+        draw(experiment, arms, out / "figures" / experiment.name, overrides)
     write_json(out / "claims.json", claims)
-    page = render_report(results, out, claims, figures)
+    page = render_report(results, out, claims, {each.name: each.title for each in experiments})
     _show(claims, overrides)
     print(f"Rules and values: {printable(out / 'claims.json')}\nReport: {printable(page)}")
 

@@ -48,10 +48,10 @@ def render_report(
     results: Results,
     out: Path,
     claims: Sequence[Mapping[str, Any]] = (),
-    pictures: Mapping[str, str] | None = None,
+    titles: Mapping[str, str] | None = None,
     options: Options | None = None,
 ) -> Path:
-    """`pictures` go with the claims: for each PNG and PDF already in `out`, its path without a suffix, and a title."""
+    """`titles` are those of the claims' experiments. Each is shown with its figure, if `out` has figures/NAME.png."""
     options = options or choose(results)
     summary = overall(results)
     tables = _whole_tables(results, claims) | {"overall": overall_table(summary, options.names)}
@@ -71,8 +71,8 @@ def render_report(
             for kind in ("png", "pdf"):
                 save(figure, out / f"{stem}.{kind}", DPI)
         drawn = [_embedded(out, stem, title) for stem, (title, _) in figures.items()]
-        given = [_embedded(out, stem, title) for stem, title in (pictures or {}).items()]
-        page.write_text(_html(options, tables, shown, drawn, given), encoding="utf-8")
+        experiments = _experiments(claims, titles or {}, out)
+        page.write_text(_html(options, tables, shown, drawn, experiments), encoding="utf-8")
     except OSError as error:
         raise Refusal(f"Cannot write the report to {out}: {error.strerror}. Choose another with --out.") from None
     return page
@@ -166,12 +166,26 @@ def _embedded(out: Path, stem: str, title: str) -> Picture:
     return {"stem": stem, "title": title, "data": base64.b64encode((out / f"{stem}.png").read_bytes()).decode()}
 
 
+def _experiments(claims: Sequence[Mapping[str, Any]], titles: Mapping[str, str], out: Path) -> list[dict[str, Any]]:
+    """Each experiment's title, figure and arms, and for each of its statements the claims by arm."""
+    grouped: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+    for claim in claims:
+        grouped[claim.get("experiment", "")][claim["claim"]][claim.get("arm", "")] = claim
+    experiments = []
+    for name, statements in grouped.items():
+        title, stem = titles.get(name, name), f"figures/{name}"
+        figures = [_embedded(out, stem, title)] if (out / f"{stem}.png").is_file() else []
+        arms = list(dict.fromkeys(arm for by_arm in statements.values() for arm in by_arm))
+        experiments.append({"title": title, "figures": figures, "arms": arms, "statements": statements})
+    return experiments
+
+
 def _html(
     options: Options,
     tables: dict[str, Table],
     shown: dict[str, list[Table]],
     figures: list[Picture],
-    given: list[Picture],
+    experiments: list[dict[str, Any]],
 ) -> str:
     names, results = options.names, options.names.results
     environment = Environment(
@@ -210,7 +224,7 @@ def _html(
         all_finals=names.with_arrows(tables["final"]),
         overall_figures=[figure for figure in figures if figure["stem"] == OVERALL],
         figures=[figure for figure in figures if figure["stem"] != OVERALL],
-        claim_figures=given,
+        experiments=experiments,
         notes=notes,
         details=details,
         meanings=[(name, names.metric(name), METRICS[name].meaning) for name in explained],
