@@ -93,7 +93,12 @@ def _panel_height(size: Size, heading: float, rows: int) -> float:
     if size.height < (needed := heading + rows * LOW_PANEL):
         raise Refusal(
             f"The figures do not fit a height of {size.height:g} inches. "
-            f"Give them {math.ceil(10 * needed) / 10:g} or more, or choose fewer metrics."
+            f"Give them {math.ceil(10 * needed) / 10:g} or more, or "
+            + (
+                "choose fewer metrics."
+                if rows * LOW_PANEL > heading
+                else "report fewer settings, for a shorter legend."
+            )
         )
     return (size.height - heading) / rows
 
