@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fgdqn.config.compose import Composer
-from fgdqn.config.job import Job, JobMaker
+from fgdqn.config.job import Job, JobMaker, leaves
 from fgdqn.config.overrides import literal
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import Config
@@ -29,7 +29,7 @@ def key_of(word: str) -> str:
 def learning_keys(config: Config) -> dict[str, Any]:
     """Everything that decides what a seed learns on its problem, by dotted key."""
     return dict(
-        _flat({key: value for key, value in config.model_dump(by_alias=True).items() if key not in NOT_LEARNING})
+        leaves({key: value for key, value in config.model_dump(by_alias=True).items() if key not in NOT_LEARNING})
     )
 
 
@@ -92,7 +92,7 @@ class Variants:
             return ()
         try:
             now, default = (
-                dict(_flat(Composer(words).compose().jobs[0].values))
+                dict(leaves(Composer(words).compose().jobs[0].values))
                 for words in (self.base, [word for word in self.base if key_of(word) not in keys])
             )
         except Refusal:
@@ -108,7 +108,7 @@ class Variants:
 
     def _file_pins(self, words: Overrides) -> Iterator[str]:
         """A file that was named from another working directory."""
-        for key, path in _flat({"env": self.job.config.env.model_dump()}):
+        for key, path in leaves({"env": self.job.config.env.model_dump()}):
             for word in words if key in ("env.path", "env.model") and path else ():
                 if key_of(word) == key and not Path(word.partition("=")[2].strip("'\"")).exists():
                     yield f"{key}={literal(path)}"
@@ -141,7 +141,7 @@ class _OnSameProblem(JobMaker):
     def make(
         self, values: dict[str, Any], folder: Path, arguments: tuple[str, ...] = (), problem: Problem | None = None
     ) -> Job:
-        config, keys = self._job.config, dict(_flat(values))
+        config, keys = self._job.config, dict(leaves(values))
         for key, trusted in (("agent._target_", config.agent.rule), ("network._target_", config.network.target)):
             if keys.get(key) not in (None, trusted) and not str(keys[key]).startswith("fgdqn.learning.rules."):
                 raise Refusal(f"{key} is not the run's.")
@@ -151,11 +151,3 @@ class _OnSameProblem(JobMaker):
 def _differing(config: Config, other: Config) -> set[str]:
     ours, theirs = learning_keys(config), learning_keys(other)
     return {key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)}
-
-
-def _flat(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from ((f"{key}.{name}", inner) for name, inner in value.items())
-        else:
-            yield key, value
