@@ -1,8 +1,6 @@
 """Whole paths through a model, for the rules that single steps do not serve."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
@@ -32,7 +30,7 @@ class Paths:
         self, mdp: FiniteMDP, count: int, start: np.ndarray, limit: int, generator: np.random.Generator
     ) -> None:
         self._mdp, self._limit, self._generator = mdp, limit, generator
-        self._starts: Callable[[], np.ndarray] = partial(generator.choice, mdp.states, count, p=start / start.sum())
+        self._starts = lambda: generator.choice(mdp.states, count, p=start / start.sum())
         self._state, self._age = self._starts(), generator.integers(limit, size=count)  # so that they end in turn
 
     def play(self, chances: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
