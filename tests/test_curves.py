@@ -1,11 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection, PolyCollection
 from synthetic_runs import forest_run, run_with_gap, run_without_model, write_job, write_sweep
 
 from fgdqn.results.curves import Size, curves_figure
-from fgdqn.results.names import Names
+from fgdqn.results.names import AGENTS, Names
 from fgdqn.results.settings import load_results
+from fgdqn.results.style import PENS
 
 
 def figures(folder, *metrics):
@@ -103,3 +106,16 @@ def test_titles_are_words_with_only_as_much_of_a_path_as_tells_files_apart(tmp_p
 def test_the_usual_panels_say_each_thing_once_and_leave_out_one_batchs_loss(tmp_path, finals, titles):
     (figure,) = figures(write_job(tmp_path / "job", [run_without_model(0, **finals)]))
     assert {axes.get_title("left") for axes in figure.axes} == titles
+
+
+def test_every_built_in_agent_has_a_name_and_a_pen():
+    agents = {path.stem for path in (Path(__file__).parents[1] / "conf/agent").glob("*.yaml")} - {"auto"}
+    assert agents == AGENTS.keys()
+    assert [len(set(each)) for each in zip(*PENS, strict=True)] == [len(agents)] * 2
+
+
+def test_a_legend_cuts_drawn_numbers_to_the_digits_that_tell_them_apart(tmp_path):
+    rates = ["0.00035974437113527275", "0.12341111111111", "0.12349999999999", "0.999999"]
+    write_sweep(tmp_path, [([f"optimizer.lr={rate}"], [forest_run(0, 20)]) for rate in rates])
+    (figure,) = figures(tmp_path, "value_error")
+    assert texts(figure)[1:] == [f"learning rate {rate}" for rate in ("0.0003597", "0.1234", "0.1235", "0.999999")]

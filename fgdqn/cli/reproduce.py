@@ -116,14 +116,13 @@ def _conclude(experiments: list[Experiment], overrides: list[str], out: Path) ->
     from fgdqn.results.report import render_report
 
     results = load_results([out])
-    claims, figures = [], {}
+    claims = []
     for experiment in experiments:
         arms = {arm: experiment.runs(results.settings, out, arm) for arm in experiment.arms}
         claims += experiment.judge(arms, overrides)
-        if draw(experiment, arms, out / "figures" / experiment.name, overrides):
-            figures[f"figures/{experiment.name}"] = experiment.title
+        draw(experiment, arms, out / "figures" / experiment.name, overrides)
     write_json(out / "claims.json", claims)
-    page = render_report(results, out, claims, figures)
+    page = render_report(results, out, claims, {each.name: each.title for each in experiments})
     _show(claims, overrides)
     print(f"Rules and values: {printable(out / 'claims.json')}\nReport: {printable(page)}")
 
@@ -135,7 +134,7 @@ def _show(claims: list[dict[str, Any]], overrides: list[str]) -> None:
         for claim in claims:
             if claim["experiment"] == name:
                 row = rows.setdefault(claim["claim"], {"claim": claim["claim"]})
-                row["verdict" if claim["arm"] == "default" else claim["arm"]] = claim["verdict"]
+                row[claim["arm"] if len(EXPERIMENTS[name].arms) > 1 else "verdict"] = claim["verdict"]
         columns = Table(list(rows.values())).columns
         console.print(f"\n{EXPERIMENTS[name].title}", style="bold")
         print_table(console, Table([{column: row.get(column, "") for column in columns} for row in rows.values()]))

@@ -16,7 +16,8 @@ def departure_table(setting: Setting, most: int) -> Table | None:
     for departure in log.departures[:most]:
         if departure.state is None:
             entries = list(departure.center.items())[:MOST_ENTRIES]
-            row: Row = {"around": " ".join(f"{name}={number(value)}" for name, value in entries)}
+            parts = (number(value) if name.isdigit() else f"{name}={number(value)}" for name, value in entries)
+            row: Row = {"around": ", ".join(parts)}
         else:
             row = {"state": name_of(problem.state_names, departure.state)}
         row["usual action"] = name_of(problem.action_names, departure.logged_action)
@@ -27,5 +28,6 @@ def departure_table(setting: Setting, most: int) -> Table | None:
     caption = [f"{whose} departs from the usual action in {places}."]
     caption += ["Samples are the rows there that take its action."] * bool(rows)
     caption += ["summary.json lists them all."] * (len(rows) < len(log.departures))
-    caption.append(f"{log.held_out_rows:,} of the log's {log.rows:,} rows were held out for the estimate.")
+    held_out = f"{log.held_out_rows:,} of the log's {log.rows:,} rows were held out for the estimate."
+    caption.append(held_out if log.held_out_rows else "The log is too short to hold any rows out for the estimate.")
     return Table(rows, " ".join(caption))

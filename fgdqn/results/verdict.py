@@ -113,7 +113,8 @@ def _against_random(setting: Setting) -> Verdict:
         return Verdict(f"{text}. Random play was cut off, so there is nothing to set that against.")
     text += f", and random play {number(random, lead)}."
     if not beats_random(setting):
-        return Verdict(f"{text} That is {'no' if earned <= random else 'not clearly'} better than random.", poor=True)
+        doubt = "not clearly better than random. A larger eval_episodes would measure it more exactly"
+        return Verdict(f"{text} That is {'no better than random' if earned <= random else doubt}.", poor=True)
     target = goal(setting)
     if target is None or target <= random:
         return Verdict(f"{text} That is better than random, and the optimum is not known.")
@@ -129,6 +130,12 @@ def _against_log(setting: Setting) -> Verdict:
     low, high, logged = (_mean(setting.finals(name)) for name in ("value_low", "value_high", "logged_value"))
     if math.isnan(logged) or (value := estimate(setting, "value_estimate")) is None:
         return Verdict("")
+    if math.isnan(low):
+        return Verdict(
+            "The log cannot tell the policy and the logged behaviour apart: it is too short, or its rewards are too "
+            f"alike, to give an interval. Its rows value the policy at {cell_parts(value)[0]}, and the behaviour at "
+            f"{number(logged)}."
+        )
     text = f"The log values the policy at {' '.join(cell_parts(value)).strip()}"
     text += f", and the behaviour that it records at {number(logged, high - low)}."
     if low > logged or high < logged:
