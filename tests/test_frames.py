@@ -8,11 +8,16 @@ from driving import configure, random_bits
 from gymnasium.spaces import Box, Discrete
 from gymnasium.wrappers import FrameStackObservation, TransformObservation
 
+import fgdqn
+from fgdqn.config.job import JobMaker
 from fgdqn.core.transition import Outcome, Transition
+from fgdqn.diagnosis.stored import StoredSeed
 from fgdqn.learning.agent import Agent
 from fgdqn.problems.gym import gym_problem
 from fgdqn.problems.problem import Problem
 from fgdqn.replay import frames
+from fgdqn.store.jobs import stored_job
+from fgdqn.store.load import read_summary
 from fgdqn.training import loop, pieces
 from fgdqn.training.state import named_arrays
 
@@ -117,3 +122,14 @@ def test_frames_come_back_from_a_checkpoint_in_pieces(tmp_path, monkeypatch):
     pieces.checkpoints.save(tmp_path / "0.npz", {"format": 2}, stored)
     back = pieces.restored(tmp_path / "0.npz", fresh, jax.devices()[0])
     np.testing.assert_equal(*jax.device_get([named_arrays(back), named_arrays(state)]))
+
+
+def test_a_diagnosis_reads_the_images_of_the_steps_that_were_played(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1000)
+    line = "env=gym env.id=image_probes:Frames-v0 +env.kwargs.shape=[4,4] agent=dqn network=mlp network.hidden=[]"
+    words = [*line.split(), "steps=50", "envs=3", "batch_size=2", "replay.capacity=100", "eval_episodes=1"]
+    fgdqn.train(*words, folder=tmp_path)
+    seen = StoredSeed(stored_job(JobMaker(), tmp_path, tmp_path, read_summary(tmp_path)), 0).experience
+    assert seen.observation.shape == (48, 4, 4, 4)
+    for images in (seen.observation, seen.next_observation):
+        np.testing.assert_array_equal(images[:, -1, -1, -1] == 255 * seen.action, seen.reward)

@@ -12,7 +12,8 @@ from fgdqn.diagnosis.yardstick import LONG_EPISODE
 from fgdqn.learning.agent import Agent
 from fgdqn.replay.buffer import Replay
 from fgdqn.store import checkpoints
-from fgdqn.training.state import SeedState, from_arrays, named_arrays
+from fgdqn.training.pieces import stored_frames
+from fgdqn.training.state import PIXELS, SeedState, from_arrays, named_arrays
 
 MOST_BYTES = 200_000_000  # of the newest transitions, that are read
 
@@ -43,8 +44,9 @@ class StoredSeed:
         self.agent = Agent.of(job.config, self.problem)
         shapes = jax.eval_shape(Agent.init, self.agent, np.zeros(2, np.uint32))
         like = SeedState(shapes, None, None, jax.ShapeDtypeStruct((), np.float32))  # type: ignore[arg-type]
-        arrays = checkpoints.read_arrays(checkpoints.checkpoint_path(job.folder, seed), named_arrays(like))
-        state = from_arrays(arrays, like)
+        self._path, named = checkpoints.checkpoint_path(job.folder, seed), named_arrays(like)
+        unread = {PIXELS: named.pop(PIXELS, None)}  # they may be gigabytes, so only their shape is kept
+        state = from_arrays(checkpoints.read_arrays(self._path, named) | unread, like)
         self.learned, self._buffer = state.agent
         self.largest_reward = float(state.largest_reward)
         self.q, self.theta = self.agent.result(self.learned)
@@ -62,20 +64,28 @@ class StoredSeed:
     @cached_property
     def experience(self) -> Experience:
         """As far as replay holds it: that of each copy of the environment in turn, oldest first."""
-        replay, buffer, steps, copies = (
-            self.agent.replay,
-            self._buffer,
-            self.record["run"]["steps"],
-            self.job.config.envs,
-        )
-        with_frames = int(replay.frames.oldest_step(buffer.frames)) if replay.frames and buffer.frames else 0
+        replay, buffer, copies = self.agent.replay, self._buffer, self.job.config.envs
+        steps = self.agent.copies.played(self.record["run"]["steps"])
+        store = buffer.frames and jax.device_put(buffer.frames._replace(pixels=None))  # type: ignore[arg-type]
+        with_frames = int(replay.frames.oldest_step(store)) if replay.frames and store else 0
         numbers = np.arange(max(with_frames, steps - min(replay.capacity, self.most_transitions)), steps)
         numbers = numbers[np.argsort(numbers % copies, kind="stable")]
-        stored = jax.device_get(_read(replay, buffer, numbers % replay.length))
+        stored = jax.device_get(_unpack(replay, buffer.rows[numbers % replay.length]))
         reward, next_observation, terminated = stored.outcome
+        observation, next_observation = self._observed(np.stack([stored.observation, next_observation]))
         follows_an_end = np.append(False, (terminated | stored.truncated)[:-1] & (np.diff(numbers) == copies))
         begins = follows_an_end | (numbers < copies)
-        return Experience(stored.observation, stored.action, reward.astype(float), next_observation, terminated, begins)
+        return Experience(observation, stored.action, reward.astype(float), next_observation, terminated, begins)
+
+    def _observed(self, fields: np.ndarray) -> np.ndarray:
+        """A row holds an image as the places of its frames."""
+        frames, store = self.agent.replay.frames, self._buffer.frames
+        if not (frames and store):
+            return fields
+        places, among_them = np.unique(fields.astype(int), return_inverse=True)
+        store = store._replace(pixels=jax.device_put(stored_frames(self._path, store.pixels, places)))
+        images = frames.images(store, among_them.reshape(-1, frames.stack))  # type: ignore[arg-type]
+        return np.asarray(images, np.float32).reshape(*fields.shape[:2], *frames.shape)
 
 
-_read = jax.jit(Replay.read)
+_unpack = jax.jit(Replay.unpack)

@@ -16,7 +16,7 @@ PIECE_BYTES = 2**24  # the pieces' names follow from it, so it is part of the st
 
 def _pieces(pixels: Any) -> dict[str, range]:
     """The frames of each, by its name."""
-    count, step = len(pixels), max(1, PIECE_BYTES * len(pixels) // pixels.nbytes)
+    count, step = len(pixels), max(1, PIECE_BYTES // (pixels.shape[1] * pixels.dtype.itemsize))
     return {f"{PIXELS}.{first}": range(first, min(first + step, count)) for first in range(0, count, step)}
 
 
@@ -37,10 +37,22 @@ def restored(path: Path, fresh: SeedState, device: Any) -> SeedState:
     arrays: dict[str, Any] = checkpoints.read_arrays(path, like)
     if pixels is not None:
         for name, frames in _pieces(pixels).items():
-            wanted = jax.ShapeDtypeStruct((len(frames), pixels.shape[1]), pixels.dtype)
-            pixels = _overwritten(pixels, checkpoints.read_arrays(path, {name: wanted})[name], frames.start)
+            pixels = _overwritten(pixels, _read_piece(path, name, len(frames), pixels), frames.start)
         arrays[PIXELS] = pixels
     return jax.device_put(from_arrays(arrays, fresh), device)
+
+
+def stored_frames(path: Path, pixels: Any, places: np.ndarray) -> np.ndarray:
+    """The frames at these sorted places, from only the pieces that hold them. `pixels` gives the shape of all."""
+    found = []
+    for name, frames in _pieces(pixels).items():
+        if len(inside := places[(frames.start <= places) & (places < frames.stop)]):
+            found.append(_read_piece(path, name, len(frames), pixels)[inside - frames.start])
+    return np.concatenate(found)
+
+
+def _read_piece(path: Path, name: str, count: int, pixels: Any) -> np.ndarray:
+    return checkpoints.read_arrays(path, {name: jax.ShapeDtypeStruct((count, pixels.shape[1]), pixels.dtype)})[name]
 
 
 @partial(jax.jit, donate_argnames="pixels")
