@@ -88,7 +88,7 @@ def stored(line, problem, steps):
     source = make_source(config, problem, agent)
     state = loop.start(agent, source, seed, pairs=0)
     state, snapshot, _ = loop.advance(agent, source, seed, state, np.int32([0, steps]), episodic=False)
-    return np.asarray(snapshot.q), jax.device_get(agent.replay.unpack(state.agent.buffer.rows[:steps]))
+    return np.asarray(snapshot.q), jax.device_get(agent.replay.format.unpack(state.agent.buffer.rows[:steps]))
 
 
 def pairs(transitions):

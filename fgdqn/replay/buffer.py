@@ -1,4 +1,4 @@
-"""The replay buffer. A transition is one packed row, so a batch is one gather."""
+"""The replay buffer: which row a step goes to, and which rows a batch comes from."""
 
 import math
 from functools import partial
@@ -19,12 +19,12 @@ from fgdqn.problems.problem import Problem
 from fgdqn.replay.counts import Counter, Counts, Matches
 from fgdqn.replay.frames import Frames, FrameStore
 from fgdqn.replay.priorities import Priorities, depth
+from fgdqn.replay.row_format import TERMINATED, TRUNCATED, RowFormat
 
 PRIORITY_FLOOR = 0.01  # added to each error, so that every row can be drawn
 ROUNDING = 1e-5  # of an observation, relative to its largest entry
 RECENT = 10  # the newest 1 / RECENT of the stored transitions count as recent
 MEASURED_NUMBERS = 2**24  # of images, that the host is given at once
-TERMINATED, TRUNCATED, EXPLORED = 1, 2, 4  # the bits of a row's flags
 
 
 class Buffer(NamedTuple):
@@ -45,11 +45,10 @@ class Replay:
     batch_size: int = struct.field(pytree_node=False)
     shape: tuple[int, ...] = struct.field(pytree_node=False)
     bare_shape: tuple[int, ...] = struct.field(pytree_node=False)  # of an observation without its mask
-    outcomes: int = struct.field(pytree_node=False)
     n_step: int = struct.field(pytree_node=False)
     cut: bool = struct.field(pytree_node=False)  # n-step returns stop before an exploratory action
     recent_draws: int = struct.field(pytree_node=False)  # of a batch
-    valued: bool = struct.field(pytree_node=False)  # a row keeps its transition's `value`
+    format: RowFormat
     copies: Copies
     frames: Frames | None
     counter: Counter | None
@@ -63,6 +62,7 @@ class Replay:
         replay, copies = config.replay, Copies(config.envs)
         capacity = replay.capacity or max(config.batch_size + config.envs - 1, least_rows)
         framed = replay.frames and not twice
+        frames = Frames.of(problem, copies, capacity, keeps_all=replay.sampling == "latest") if framed else None
         return cls(
             sampling="latest" if replay.sampling == "stationary" else replay.sampling,  # the simulator draws those
             capacity=capacity,
@@ -70,10 +70,9 @@ class Replay:
             batch_size=config.batch_size,
             shape=problem.stored_shape,
             bare_shape=problem.shape,
-            outcomes=2 if twice else 1,
-            valued=valued,
+            format=RowFormat((frames.stack,) if frames else problem.stored_shape, 2 if twice else 1, valued),
             copies=copies,
-            frames=Frames.of(problem, copies, capacity, keeps_all=replay.sampling == "latest") if framed else None,
+            frames=frames,
             counter=Counter.of(problem.actions, problem.branching()) if counted else None,
             n_step=replay.n_step,
             cut=replay.cut and replay.n_step > 1,
@@ -89,17 +88,6 @@ class Replay:
         return (math.ceil(self.capacity / self.copies.count) + 1) * self.copies.count
 
     @property
-    def row_shape(self) -> tuple[int, ...]:
-        """Of an observation in a row."""
-        return (self.frames.stack,) if self.frames else self.shape
-
-    @property
-    def widths(self) -> list[int]:
-        """Of a row's fields: the observation, the action, each outcome's reward, observation and flags, any value."""
-        size = math.prod(self.row_shape)
-        return [size, 1, *[1, size, 1] * self.outcomes, *[1] * self.valued]
-
-    @property
     def random_draws(self) -> int:
         return self.batch_size * {"latest": 0, "uniform": 1, "prioritized": depth(self.length)}[self.sampling]
 
@@ -109,7 +97,7 @@ class Replay:
 
     def init(self) -> Buffer:
         return Buffer(
-            jnp.zeros((self.length, sum(self.widths))),
+            jnp.zeros((self.length, sum(self.format.widths))),
             self.counter.init() if self.counter else None,
             Priorities.empty(self.length) if self.sampling == "prioritized" else None,
             self.frames.init() if self.frames else None,
@@ -121,7 +109,7 @@ class Replay:
         frames = buffer.frames
         if self.frames and frames:
             frames, transition = self.frames.add(frames, transition, n)
-        packed = self.copies.as_batch(self.copies.each(self._pack)(transition))
+        packed = self.copies.as_batch(self.copies.each(self.format.pack)(transition))
         stored = lax.dynamic_update_slice_in_dim(buffer.rows, packed, self._row(n, 0), 0, allow_negative_indices=False)
         if counts:
             counts = self.copies.in_turn(partial(self._count, stored), counts, (transition, steps))
@@ -132,7 +120,7 @@ class Replay:
 
     def cut_off(self, buffer: Buffer, n: Array) -> Buffer:
         """Where the episodes of the round that ends with step n cannot go on, as if a time limit had ended them."""
-        flags = self.latest(n, self.copies.count), 2 * math.prod(self.row_shape) + 2
+        flags = self.latest(n, self.copies.count), self.format.flags_column
         given = buffer.rows[flags].astype(jnp.int32)
         marked = jnp.where(given & TERMINATED > 0, given, given | TRUNCATED)
         return buffer._replace(rows=buffer.rows.at[flags].set(marked.astype(jnp.float32)))
@@ -141,7 +129,7 @@ class Replay:
         assert self.counter
         transition, n = given
         if self.forgets:
-            evicted = self.unpack(rows(stored, self._row(n, self.capacity)))
+            evicted = self.transitions(stored, self._row(n, self.capacity))
             counts = self.counter.add(counts, evicted, jnp.where(n < self.capacity, 0, -1))
         return self.counter.add(counts, transition, 1)
 
@@ -156,12 +144,10 @@ class Replay:
         else:
             indices = self.latest(n, self.batch_size)
         whole = indices
-        if (
-            buffer.priorities and self.frames
-        ):  # a row that has lost its frames counts for nothing, and `reprioritize` drops it
+        if buffer.priorities and self.frames:  # a row without its frames counts for nothing, and so loses its priority
             is_lost = self._row(n, indices) >= size
             whole, weight = jnp.where(is_lost, self._row(n, 0), indices), jnp.where(is_lost, 0, weight)
-        batch = self._extended(self._batch(self.unpack(rows(buffer.rows, whole)), weight), buffer.rows, whole, n)
+        batch = self._extended(self._batch(self.transitions(buffer.rows, whole), weight), buffer.rows, whole, n)
         first, last = self._observed(buffer, batch.observation), self._observed(buffer, batch.next_observation)
         return batch._replace(observation=first, next_observation=last), indices
 
@@ -174,14 +160,18 @@ class Replay:
         """The observations that a field of some rows stands for."""
         return self.frames.images(buffer.frames, field).astype(jnp.float32) if self.frames and buffer.frames else field
 
+    def transitions(self, stored: Array, indices: Array) -> Transition:
+        """Of these rows. Images stay the places of their frames."""
+        return self.format.unpack(rows(stored, indices))
+
     def read(self, buffer: Buffer, indices: Array) -> Transition:
-        step = self.unpack(rows(buffer.rows, indices))
+        step = self.transitions(buffer.rows, indices)
         outcome = step.outcome._replace(next_observation=self._observed(buffer, step.outcome.next_observation))
         return step._replace(observation=self._observed(buffer, step.observation), outcome=outcome)
 
     def newest(self, buffer: Buffer, steps: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For the host: up to `count` of the last observations, and every stored reward and termination."""
-        size, stored = math.prod(self.row_shape), np.asarray(buffer.rows)
+        size, stored = self.format.observation_size, np.asarray(buffer.rows)
         places = np.arange(max(0, steps - self.capacity), steps) % self.length
         if self.frames and buffer.frames:
             count = min(count, steps - int(self.frames.oldest_step(buffer.frames)))
@@ -190,7 +180,7 @@ class Replay:
         else:
             observations = stored[places[-count:], :size]
         observations = observations[:, : math.prod(self.bare_shape)].reshape(-1, *self.bare_shape)
-        rewards, flags = stored[places, size + 1], stored[places, 2 * size + 2]
+        rewards, flags = stored[places, self.format.reward_column], stored[places, self.format.flags_column]
         return observations, rewards, flags.astype(int) & TERMINATED > 0
 
     def matches(self, buffer: Buffer, units: ValueUnits | None, gain: Array | None) -> Matches | None:
@@ -207,30 +197,6 @@ class Replay:
         """Reading the draws' weights also has the tree written after it is read, so that it need not be copied."""
         new = jnp.where(weight > 0, (jnp.abs(errors) + PRIORITY_FLOOR) ** self.alpha, 0)
         return priorities and priorities.set(indices, new)
-
-    def unpack(self, packed: Array) -> Transition:
-        """From one row, or from a batch of them. Images stay the places of their frames."""
-        batch_shape = packed.shape[:-1]
-        first, action, *outcome_fields = jnp.split(packed, np.cumsum(self.widths)[:-1], axis=-1)
-
-        def observation(field: Array) -> Array:
-            return field.reshape(*batch_shape, *self.row_shape).astype(jnp.float32 if self.shape else jnp.int32)
-
-        def integer(field: Array) -> Array:
-            return field.reshape(batch_shape).astype(jnp.int32)
-
-        def outcome(reward: Array, next_observation: Array, flags: Array) -> Outcome:
-            return Outcome(reward.reshape(batch_shape), observation(next_observation), integer(flags) & TERMINATED > 0)
-
-        return Transition(
-            observation=observation(first),
-            action=integer(action),
-            outcome=outcome(*outcome_fields[:3]),
-            truncated=integer(outcome_fields[2]) & TRUNCATED > 0,
-            second=outcome(*outcome_fields[3:6]) if self.outcomes == 2 else None,
-            explored=integer(outcome_fields[2]) & EXPLORED > 0,
-            value=outcome_fields[-1].reshape(batch_shape) if self.valued else None,
-        )
 
     def _reach(self, size: Array) -> Array:
         """Among how many of the newest transitions each draw of a batch chooses."""
@@ -252,11 +218,10 @@ class Replay:
         """For n-step returns, each outcome runs on for as long as the next stored transition begins where it ends."""
         for _ in range(self.n_step - 1):
             following = (indices + self.copies.count) % self.length
-            next_steps = self.unpack(rows(stored, following))
+            next_steps = self.transitions(stored, following)
             later = self._batch(next_steps, batch.weight)
-            joins = _goes_on(batch, later, 0 if self.frames else ROUNDING) & (
-                self._row(n, indices) >= self.copies.count
-            )  # its age
+            age = self._row(n, indices)
+            joins = _goes_on(batch, later, 0 if self.frames else ROUNDING) & (age >= self.copies.count)
             if self.cut:
                 joins &= ~jnp.asarray(next_steps.explored)
             indices = jnp.where(joins, following, indices)
@@ -272,21 +237,6 @@ class Replay:
     def _row(self, n: Array, age: Array | int) -> Array:
         row = lax.rem(n, self.length) - age
         return jnp.where(row < 0, row + self.length, row)
-
-    def _pack(self, transition: Transition) -> Array:
-        reward, next_observation, terminated = transition.outcome
-        flags = TERMINATED * terminated + TRUNCATED * transition.truncated + EXPLORED * transition.explored
-        fields = [
-            transition.observation,
-            transition.action,
-            reward,
-            next_observation,
-            flags,
-            *(transition.second or ()),
-        ]
-        if self.valued:
-            fields.append(jnp.float32(0) if transition.value is None else transition.value)
-        return jnp.concatenate([jnp.ravel(field).astype(jnp.float32) for field in fields])
 
 
 def _goes_on(batch: Batch, later: Batch, rounding: float) -> Array:

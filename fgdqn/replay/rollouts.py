@@ -51,7 +51,7 @@ class Rollouts:
     ) -> Returns:
         def back(carry: tuple[Returns, Array], given: tuple[Array, ...]) -> tuple[tuple[Returns, Array], Returns]:
             (later, later_value), (row, coin, is_last) = carry, given
-            step = replay.unpack(rows(buffer.rows, row))
+            step = replay.transitions(buffer.rows, row)
             cut = step.truncated | is_last
             # Elsewhere the next observation was acted on, and its value is known.
             next_value = lax.cond(
