@@ -53,7 +53,7 @@ def terminal() -> Console:
     return Console(markup=False, emoji=False, highlight=False)
 
 
-def show_results(job_folders: list[Path], picture: Path) -> None:
+def show_results(job_folders: list[Path], picture: Path, verdicts: bool = True) -> None:
     """Prints the results of these jobs, and draws their learning curves to `picture`."""
     console = terminal()
     jobs, unread = [], []
@@ -65,7 +65,7 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
     results = Results(jobs, unread)
     names = Names(results)
     from_logs = any(setting.config.get("env") == "log" for setting in results.settings)
-    if from_logs:  # whether the log shows anything matters more than any figure
+    if verdicts and from_logs:  # whether the log shows anything matters more than any figure
         _show_verdicts(console, names)
     if len(results.settings) == 1:
         _show_setting(console, names, results.settings[0])
@@ -74,7 +74,7 @@ def show_results(job_folders: list[Path], picture: Path) -> None:
         show_overall(console, names)
     for message in unread[:MOST_NOTES]:
         console.print(printable(message), style="yellow", soft_wrap=True)
-    if not from_logs:
+    if verdicts and not from_logs:
         _show_verdicts(console, names)
 
     from fgdqn.results.curves import draw_curves

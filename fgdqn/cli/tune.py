@@ -101,7 +101,7 @@ def _tune(out: Path, arguments: list[str], base: Job, fixed: set[str], args: arg
         write_json(out / "best.json", {"overrides": winning, "trials": args.trials, "seeds": args.trial_seeds})
         for plan in plans:
             _finish(plan)
-        show_results([plan.folder for plan in plans], out / "curves.png")
+        show_results([plan.folder for plan in plans], out / "curves.png", verdicts=False)  # the study has its own
     print(f"Winner: {' '.join(winning)}")
     defaults, tuned = (load_results([plan.folder]).settings[0] for plan in plans)
     print(comparison(tuned, defaults))
