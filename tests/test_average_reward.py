@@ -9,8 +9,11 @@ from gymnasium.spaces import Box, Discrete
 from test_gauss_newton import SOLVER, damped_step
 
 import fgdqn
+from fgdqn.config.compose import Composer
 from fgdqn.core.errors import Refusal
+from fgdqn.learning.agent import Agent
 from fgdqn.problems.posing import posed
+from fgdqn.training.evaluation import Evaluator
 
 AVERAGE = "criterion=average gamma="
 SMALL, LARGE = (posed(PROBLEMS[name], "average", 1) for name in ("small", "large"))
@@ -96,6 +99,13 @@ def test_the_criterion_decides_what_an_environment_without_a_model_is_learned_fo
     total = fgdqn.train(*common, "gamma=1", env=Errands).settings[0].seeds[0].run
     assert average.metrics["mean_reward"] == 1 and total.metrics["eval_return"] == 1.5
     assert average.metrics["random_mean_reward"] == pytest.approx((1 + 1.5) / (1 + 3), abs=0.04)
+
+
+def test_a_time_limit_does_not_cut_the_runs_that_measure_an_average():
+    problem = posed(Composer(["env=mountain_car"]).plan().jobs[0].problem, "average", 1)
+    agent = Agent.of(fgdqn.configure("env=mountain_car", "network.hidden=[2]"), problem)
+    evaluator = Evaluator(problem, problem.dynamics(), agent.q, agent.q.init(np.uint32([0, 0])), {}, 0)
+    assert problem.time_limit == 200 and evaluator.evaluate(1, 1000).capped_return == -1000
 
 
 def test_the_queue_is_learned_to_its_optimal_gain(train):

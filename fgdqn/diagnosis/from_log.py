@@ -55,6 +55,9 @@ def examine(job: Job, seeds: list[Seed], budget: Budget) -> Findings:
         scores = {seed.run.seed: scale.score(job, seed) for seed in diverging[:MOST_EXAMINED]}
         return findings("divergence", suspects=["divergence"], scores=scores, scale=scale)
 
+    if np.isinf(logged.low):
+        obstacle = "The log is too short, or its rewards are too alike, to judge a policy. Record more episodes."
+        return Findings("unknown", {"obstacle": obstacle})
     finals = [[seed.final(name) for name in ("value_estimate", "value_low", "value_high")] for seed in seeds]
     if not np.isfinite(finals).all():
         return Findings("unknown", {"obstacle": "The policy's value has not been estimated yet."})

@@ -19,6 +19,7 @@ from fgdqn.metrics.returns import USUAL_CAP, Evaluation
 from fgdqn.networks.q_function import QFunction
 from fgdqn.problems.broken import BadValue
 from fgdqn.problems.problem import LONGEST_EPISODE, Dynamics, HostEnvironment, Problem, Statistics
+from fgdqn.problems.restarting import Restarting
 from fgdqn.training import bad_values, wave
 
 EPISODES_PER_CUT = 20  # under the automatic cap, a host stops when one in so many of its episodes has been cut off
@@ -90,7 +91,8 @@ class Evaluator:
         return earned, step, terminated, truncated
 
     def _play_compiled(self, episodes: int, cap: int) -> Evaluation:
-        limit = self.problem.time_limit or math.inf
+        # A long-run average takes no time limit, which would leave only the first steps in it.
+        limit = math.inf if isinstance(self.dynamics, Restarting) else self.problem.time_limit or math.inf
         seed = np.uint32(self.seed)
         shared = {"cap": np.int32(min(cap, limit)), "at_random": np.bool_(self.at_random), "episodes": episodes}
         played = wave.call(_side_by_side, self.dynamics, self.q, self.theta, seed, **shared)
