@@ -5,6 +5,7 @@ import math
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -227,6 +228,13 @@ def test_a_mend_of_an_old_run_changes_only_what_it_names(name):
     job = job_in(OLD_RUNS / name)
     mend = Variants(job, OLD_RUNS).mend(("gamma=0.5",))
     assert learning_keys(fgdqn.configure(*job.arguments, *mend)) == learning_keys(job.config) | {"gamma": 0.5}
+
+
+def test_a_run_of_pqn_on_images_from_before_it_had_a_unit_can_be_repeated(tmp_path):
+    words = ("env=gym", "env.id=image_probes:Frames-v0", "agent=pqn")
+    (job,) = Composer([*words, "scaling.values=false", "scaling.until=0"]).plan().jobs
+    base = Variants(replace(job, arguments=words), tmp_path).base
+    assert learning_keys(fgdqn.configure(*base)) == learning_keys(job.config)
 
 
 def test_a_users_rule_can_be_swapped_by_overrides_that_follow_it(tmp_path):

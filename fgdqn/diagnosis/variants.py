@@ -49,7 +49,8 @@ class Variants:
         """Overrides that repeat the run today, when its files or the defaults may have changed. None if none do."""
         stored = self.job.config.as_dict()
         everything = tuple(word for word in as_overrides(stored) if key_of(word) not in self.job.unused)
-        for start in (self.own, (*self.own, "recipe=false"), everything):
+        unscaled = (*self.own, "scaling.values=false", "scaling.until=0")  # as PQN on images once was
+        for start in (self.own, (*self.own, "recipe=false"), unscaled, everything):
             if (job := self._composed(start)) is None:
                 continue
             differing = _differing(job.config, self.job.config)

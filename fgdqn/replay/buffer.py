@@ -125,6 +125,10 @@ class Replay:
         marked = jnp.where(given & TERMINATED > 0, given, given | TRUNCATED)
         return buffer._replace(rows=buffer.rows.at[flags].set(marked.astype(jnp.float32)))
 
+    def revalued(self, buffer: Buffer, factor: float) -> Buffer:
+        """With each value that was acted on multiplied by this."""
+        return buffer._replace(rows=buffer.rows.at[:, self.format.value_column].multiply(factor))
+
     def _count(self, stored: Array, counts: Counts, given: tuple[Transition, Array]) -> Counts:
         assert self.counter
         transition, n = given

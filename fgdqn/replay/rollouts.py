@@ -77,11 +77,6 @@ class Rollouts:
         return lax.scan(back, (beyond, zero), (indices, bits, is_last), reverse=True)[1]
 
 
-def revalued(buffer: Buffer, factor: float) -> Buffer:
-    """With each value that was acted on, a row's last field, multiplied by this."""
-    return buffer._replace(rows=buffer.rows.at[:, -1].multiply(factor))
-
-
 def minibatch(replay: Replay, buffer: Buffer, returns: Returns) -> Batch:
     """The whole return stands as the reward, so nothing is left to discount."""
     first, last = replay.read(buffer, returns.row), replay.read(buffer, returns.last_row)

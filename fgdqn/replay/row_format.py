@@ -38,6 +38,11 @@ class RowFormat:
     def flags_column(self) -> int:
         return sum(self.widths[:4])
 
+    @property
+    def value_column(self) -> int:
+        assert self.valued
+        return sum(self.widths[:-1])
+
     def pack(self, transition: Transition) -> Array:
         reward, next_observation, terminated = transition.outcome
         flags = TERMINATED * terminated + TRUNCATED * transition.truncated + EXPLORED * transition.explored

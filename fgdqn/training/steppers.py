@@ -11,7 +11,6 @@ from fgdqn.learning.agent import Agent, AgentState
 from fgdqn.learning.scaling import Measured
 from fgdqn.metrics.returns import Episodes, Evaluation
 from fgdqn.problems.problem import Problem, Statistics
-from fgdqn.replay.rollouts import revalued
 from fgdqn.training import bad_values, loop, wave
 from fgdqn.training.evaluation import Evaluator
 from fgdqn.training.sources import Source
@@ -47,7 +46,7 @@ class Stepper:
     def _revalue(self, factor: float) -> None:
         """Q has been multiplied by this, so the values that were acted on follow."""
         learned, buffer = self.state.agent
-        self.state = self.state._replace(agent=AgentState(learned, revalued(buffer, factor)))
+        self.state = self.state._replace(agent=AgentState(learned, self.agent.replay.revalued(buffer, factor)))
 
     @property
     def _has_coarse_rollouts(self) -> bool:
