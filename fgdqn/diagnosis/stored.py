@@ -10,7 +10,7 @@ import numpy as np
 from fgdqn.config.job import Job
 from fgdqn.diagnosis.yardstick import LONG_EPISODE
 from fgdqn.learning.agent import Agent
-from fgdqn.replay.buffer import Replay
+from fgdqn.replay.row_format import RowFormat
 from fgdqn.store import checkpoints
 from fgdqn.training.pieces import stored_frames
 from fgdqn.training.state import PIXELS, SeedState, from_arrays, named_arrays
@@ -70,7 +70,7 @@ class StoredSeed:
         with_frames = int(replay.frames.oldest_step(store)) if replay.frames and store else 0
         numbers = np.arange(max(with_frames, steps - min(replay.capacity, self.most_transitions)), steps)
         numbers = numbers[np.argsort(numbers % copies, kind="stable")]
-        stored = jax.device_get(_unpack(replay, buffer.rows[numbers % replay.length]))
+        stored = jax.device_get(_unpack(replay.format, buffer.rows[numbers % replay.length]))
         reward, next_observation, terminated = stored.outcome
         observation, next_observation = self._observed(np.stack([stored.observation, next_observation]))
         follows_an_end = np.append(False, (terminated | stored.truncated)[:-1] & (np.diff(numbers) == copies))
@@ -88,4 +88,4 @@ class StoredSeed:
         return np.asarray(images, np.float32).reshape(*fields.shape[:2], *frames.shape)
 
 
-_unpack = jax.jit(Replay.unpack)
+_unpack = jax.jit(RowFormat.unpack)
