@@ -47,7 +47,7 @@ def draw(experiment: Experiment, arms: Mapping[str, Runs], stem: Path, overrides
             if len(arms) > 1:
                 row[0].set_ylabel(ARM_TITLES[arm], weight="bold")
             lost = [f"{side.name}: {n} diverged" for side in pens if (n := len(runs[side].having("diverged")))]
-            row[-1].text(0.98, 0.08, "\n".join(lost), ha="right", transform=row[-1].transAxes)
+            row[-1].set_title("\n".join(lost), loc="right")
         keys = [Line2D([], [], color=pen.colour, ls=pen.dash, lw=2, label=side.name) for side, pen in pens.items()]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False, handlelength=3)
         stem.parent.mkdir(exist_ok=True)
