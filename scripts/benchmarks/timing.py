@@ -18,11 +18,11 @@ import psutil
 
 import fgdqn
 from fgdqn.execution.machine import cores
+from fgdqn.results.settings import Results
 
 PEERS = Path(__file__).parents[1] / "peers"
-ENVIRONMENT = {
-    key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"
-}  # as it was at first
+# As it was at first:
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
 
 class Cost(NamedTuple):
@@ -63,13 +63,20 @@ def call(line: str) -> Cost:
         started = time.perf_counter()
         results = fgdqn.train(*shlex.split(line), folder=folder)
         seconds = time.perf_counter() - started
-    if any(setting.having("diverged") for setting in results.settings):
-        raise RuntimeError(f"A seed diverged, so it did less work than was asked: {line}")
+    _require_all_steps(results, line)
     return Cost(seconds, 0)
 
 
 def train(line: str) -> Cost:
-    return command(f"train {line}")
+    with tempfile.TemporaryDirectory() as folder:
+        cost = command(f"train {line}", Path(folder))
+        _require_all_steps(fgdqn.load(folder), line)
+    return cost
+
+
+def _require_all_steps(results: Results, line: str) -> None:
+    if any(setting.having("diverged") for setting in results.settings):
+        raise RuntimeError(f"A seed diverged, so it did less work than was asked: {line}")
 
 
 class Slope(NamedTuple):
