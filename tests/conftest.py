@@ -1,11 +1,19 @@
+import jax
 import pytest
 
 import fgdqn
-from fgdqn.core import process, runtime
+from fgdqn.core import mappings, process, runtime
 from fgdqn.store.load import read_summary
 
 process.own()
 runtime.devices()  # JAX starts as it does for the command, whichever test comes first
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_for_programs():
+    """Between files, so that no test that counts compilations sees them forgotten."""
+    if mappings.in_use() > 0.75 * mappings.MOST:
+        jax.clear_caches()
 
 
 @pytest.fixture

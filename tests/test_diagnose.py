@@ -231,7 +231,7 @@ def test_a_mend_of_an_old_run_changes_only_what_it_names(name):
 
 
 def test_a_run_of_pqn_on_images_from_before_it_had_a_unit_can_be_repeated(tmp_path):
-    words = ("env=gym", "env.id=image_probes:Frames-v0", "agent=pqn")
+    words = ("env=gym", "env.id=image_probes:Frames-v0", "+env.kwargs.shape=[4,4]", "agent=pqn")
     (job,) = Composer([*words, "scaling.values=false", "scaling.until=0"]).plan().jobs
     base = Variants(replace(job, arguments=words), tmp_path).base
     assert learning_keys(fgdqn.configure(*base)) == learning_keys(job.config)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from fgdqn.config.job import Job
-from fgdqn.core import runtime
+from fgdqn.core import mappings, runtime
 from fgdqn.store.checkpoints import Record
 from fgdqn.training.seed import SeedRun, Setup
 
@@ -26,6 +26,7 @@ class Local:
     def train(
         self, job: Job, seed: int, earlier: Record | None, stop: Event, on_steps: Callable[[int], None]
     ) -> Iterator[Record]:
+        mappings.make_room()
         try:
             with jax.enable_x64(False), runtime.full_precision():
                 yield from SeedRun(job, self._setup(job, seed), seed).train(earlier, stop, on_steps)
