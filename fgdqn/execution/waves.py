@@ -26,12 +26,12 @@ class Planned(NamedTuple):
         wave = Wave(len(self.seeds), self.width, self.room)
         workers = {each: Local(place.device) for each, _ in self.seeds}  # each keeps one job's Setup
 
-        def member(each: OpenJob, seed: int) -> None:
-            with wave.joined():
+        def member(lane: int, each: OpenJob, seed: int) -> None:
+            with wave.joined(lane):
                 each.train(seed, workers[each], stop, on_steps)
 
         with ThreadPoolExecutor(len(self.seeds)) as pool:
-            list(pool.map(member, *zip(*self.seeds, strict=True)))
+            list(pool.map(member, range(len(self.seeds)), *zip(*self.seeds, strict=True)))
 
 
 def serves(device: Any, job: Job) -> bool:

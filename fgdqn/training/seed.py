@@ -81,7 +81,7 @@ class SeedRun:
         self.path = checkpoints.checkpoint_path(job.folder, seed)
         self.meter, self.stepper = setup.meter(job.config), setup.stepper(job.config, seed)
         self.n = 0
-        self.width: int | None = None  # of its wave
+        self.seat: dict[str, int] = {}  # in its wave
         self.notes: list[str] = []
         self.logs: dict[str, Log] = {}
         self.board: Any = None
@@ -91,7 +91,7 @@ class SeedRun:
         config = self.job.config
         with ExitStack() as files:
             files.callback(self.stepper.close)
-            self.width = wave.take_width(earlier["run"].get("wave") if earlier else None)
+            self.seat = wave.take_seat(earlier["run"] if earlier else {})
             if earlier:
                 self._restore(earlier)
             self._open_logs(files, earlier["logs"] if earlier else {})
@@ -162,7 +162,7 @@ class SeedRun:
             "device": str(self.setup.device),
             "notes": self.notes + (self.meter.advice(self.stepper) if status == "finished" else []),
         }
-        run |= {"wave": self.width} if self.width else {}
+        run |= self.seat
         run |= self.meter.findings(self.stepper, np.asarray(snapshot.q))
         if status != "interrupted":
             run["metrics"] |= self.meter.random_play(self.stepper, self.n)

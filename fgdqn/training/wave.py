@@ -22,6 +22,7 @@ from fgdqn.core.runtime import OPTIONS
 class _Call(NamedTuple):
     function: Callable[..., Any]
     width: int
+    lane: int
     own: tuple[Any, ...]
     shared: dict[str, Any]
     answer: Future[Any]
@@ -49,9 +50,9 @@ class Wave:
         self._plans: list[_Plan] = []
 
     @contextmanager
-    def joined(self) -> Iterator[None]:
-        """For the thread of each member."""
-        token = _seat.set(_Seat(self, self._width))
+    def joined(self, lane: int) -> Iterator[None]:
+        """For the thread of each member. Its lane is its place in the batch, which rounding can depend on."""
+        token = _seat.set(_Seat(self, self._width, lane))
         try:
             yield
         finally:
@@ -73,13 +74,16 @@ class Wave:
         if len(self._calls) + len(self._plans) < self._members:
             return
         if self._calls:
-            alike = defaultdict(list)
+            alike: dict[Hashable, list[_Call]] = defaultdict(list)
+            in_lane: dict[Hashable, list[_Call]] = defaultdict(list)
             for call in self._calls:
-                alike[call.kind].append(call)
+                kind = call.kind
+                sharing_its_lane = in_lane[kind, call.lane]  # resumed seeds may come from different waves
+                alike[kind, len(sharing_its_lane)].append(call)
+                sharing_its_lane.append(call)
             self._calls = []
             for calls in alike.values():
-                for first in range(0, len(calls), calls[0].width):
-                    _answer(calls[first : first + calls[0].width])
+                _answer(calls)
         elif self._plans:
             self._release_hindmost()
 
@@ -96,18 +100,20 @@ class Wave:
 class _Seat(NamedTuple):
     wave: Wave
     width: int
+    lane: int
 
 
 _seat: ContextVar[_Seat | None] = ContextVar("seat", default=None)
 
 
-def take_width(earlier: int | None) -> int | None:
-    """The width of this thread's calls, or None outside a wave. A resumed seed keeps its own, if that fits."""
+def take_seat(earlier: dict[str, Any]) -> dict[str, int]:
+    """This thread's width and lane, for its record. A resumed seed keeps those of its `earlier` one, if they fit."""
     if (seat := _seat.get()) is None:
-        return None
-    width = min(earlier, seat.wave.room) if earlier else seat.width
-    _seat.set(_Seat(seat.wave, width))
-    return width
+        return {}
+    width = min(earlier["wave"], seat.wave.room) if "wave" in earlier else seat.width
+    lane = earlier.get("lane", seat.lane) % width
+    _seat.set(_Seat(seat.wave, width, lane))
+    return {"wave": width, "lane": lane}
 
 
 def agreed_steps(first: int, steps: int) -> int:
@@ -121,21 +127,22 @@ def call(function: Callable[..., Any], *own: Any, **shared: Any) -> Any:
     seat = _seat.get()
     if seat is None:
         return function(*own, **shared)
-    return seat.wave.wait_for(_Call(function, seat.width, own, shared, Future()))
+    return seat.wave.wait_for(_Call(function, seat.width, seat.lane, own, shared, Future()))
 
 
 def _answer(calls: list[_Call]) -> None:
-    function, width, own, shared, _ = calls[0]
+    function, width, _, own, shared, _ = calls[0]
+    by_lane = {each.lane: each.own for each in calls}
     static = tuple(name for name, value in shared.items() if not isinstance(value, np.ndarray | np.generic))
     try:
-        together = _stack([each.own for each in calls] + [own] * (width - len(calls)))
+        together = _stack([by_lane.get(lane, own) for lane in range(width)])
         results = _unstack(_mapped(function, static)(together, **shared), width)
     except BaseException as error:  # such as too little memory: each seed fails with it
         for each in calls:
             each.answer.set_exception(error)
     else:
-        for each, result in zip(calls, results, strict=False):
-            each.answer.set_result(result)
+        for each in calls:
+            each.answer.set_result(results[each.lane])
 
 
 @cache
