@@ -3,7 +3,7 @@
 Once every seed of a wave is waiting, the calls that are alike become one call under `vmap`.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -75,12 +75,11 @@ class Wave:
             return
         if self._calls:
             alike: dict[Hashable, list[_Call]] = defaultdict(list)
-            in_lane: dict[Hashable, list[_Call]] = defaultdict(list)
+            in_lane = Counter[Hashable]()
             for call in self._calls:
                 kind = call.kind
-                sharing_its_lane = in_lane[kind, call.lane]  # resumed seeds may come from different waves
-                alike[kind, len(sharing_its_lane)].append(call)
-                sharing_its_lane.append(call)
+                in_lane[kind, call.lane] += 1  # resumed seeds of different waves may share one, and take turns
+                alike[kind, in_lane[kind, call.lane]].append(call)
             self._calls = []
             for calls in alike.values():
                 _answer(calls)
