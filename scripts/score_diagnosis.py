@@ -3,7 +3,7 @@
     python scripts/score_diagnosis.py 2 --out outputs/planted      # goes on where an earlier call stopped
 
 Policies are valued here by backward induction in NumPy, apart from the package. All runs share one process and its
-compilations, and each diagnosis gets its time in CPU seconds, so that the machine's load has no say.
+compilations.
 """
 
 import argparse
@@ -25,8 +25,7 @@ from planted_failures import LINEAR, SETS, Arrays, Hidden, Plant
 
 import fgdqn
 from fgdqn.core.bits import uniform
-from fgdqn.diagnosis.causes import Diagnosis
-from fgdqn.diagnosis.folder import diagnose_folders
+from fgdqn.diagnosis.result import Diagnosis
 from fgdqn.execution import machine
 from fgdqn.problems.gym import gym_problem
 from fgdqn.problems.problem import Problem
@@ -35,7 +34,6 @@ from fgdqn.system import process, runtime
 FAILED, HEALTHY = 0.1, 0.01  # of what random play loses
 ATTEMPTS = 3  # seeds on which a plant may take
 FURTHER_SEEDS = range(5000, 5003)
-SECONDS = 30
 GAMMA = 0.99  # of the plants that diverge
 NO_LAYERS = "network=mlp network.hidden=[] network.layer_norm=false network.dueling=false network.normalize=false"
 
@@ -126,12 +124,12 @@ class Case:
         else:
             return {"took": False}
         began = time.process_time()
-        (found,) = diagnose_folders([self.folder / f"seed-{seed}"], SECONDS, clock=time.process_time)
+        found = fgdqn.diagnose(self.folder / f"seed-{seed}", progress=False)
         assert isinstance(found, Diagnosis)
         row = {
             "took": True,
             "gap": gap,
-            "said": found.cause,
+            "said": "+".join(found.causes),
             "mend": found.mend,
             "seconds": time.process_time() - began,
         }

@@ -7,8 +7,8 @@ from typing import Any
 from fgdqn.api.calls import Folder, folders_of, using_jax
 from fgdqn.api.given import give_again
 from fgdqn.core.errors import Refusal
-from fgdqn.diagnosis.causes import Diagnosis
 from fgdqn.diagnosis.folder import diagnose_folders
+from fgdqn.diagnosis.result import Diagnosis, Suspicion
 from fgdqn.results.labels import printable
 from fgdqn.results.settings import Results
 
@@ -27,8 +27,8 @@ def diagnose(
 
     Args:
         source: `Results`, or the folder of a run or a sweep.
-        seconds: The time limit. The default is ten times as long as the run took, or 30 seconds if that is more.
-        progress: Whether to print each experiment as it starts.
+        seconds: A hard stop. A second call carries on from there.
+        progress: Whether to print the likely cause, and each experiment as it starts.
         env, rule, network: The objects that the run was given, if it was trained in another Python process.
 
     Returns:
@@ -50,6 +50,8 @@ def diagnose(
     for found in diagnose_folders(folders, seconds, tell):
         if isinstance(found, Refusal):
             warnings.warn(f"Left out: {found}", stacklevel=3)
+        elif isinstance(found, Suspicion):
+            tell(found.text)
         else:
             diagnoses.append(found)
     return diagnoses[0] if [each.folder for each in diagnoses] == folders[:1] else diagnoses

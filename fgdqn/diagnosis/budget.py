@@ -1,11 +1,17 @@
-"""The time that a diagnosis may take. Experiments come in a fixed order, and the clock only cuts that short."""
+"""The work that a diagnosis may do. It follows from configs alone, so that a busy machine gives the same answer."""
 
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from functools import lru_cache
 
-LEAST_SECONDS, TIMES_THE_RUN = 30.0, 10
+from fgdqn.config.job import Job
+from fgdqn.learning.agent import Agent
+
+# Work is in the seconds that an ordinary core would take.
+PYTHON_STEP, COMPILED_STEP, WEIGHT_IN_SAMPLE, COMPILATION = 1e-4, 1e-6, 1e-10, 2.0
+TIMES_A_SEED, LEAST_WORK = 20, 60.0
 
 
 class OutOfTime(Exception):
@@ -13,18 +19,34 @@ class OutOfTime(Exception):
 
 
 @dataclass(frozen=True)
-class Budget:
-    deadline: float
+class Deadline:
+    """The hard stop, if the user gave one."""
+
+    end: float = math.inf
     clock: Callable[[], float] = time.monotonic
 
     @property
-    def left(self) -> float:
-        return self.deadline - self.clock()
+    def has_passed(self) -> bool:
+        return self.clock() > self.end
 
-    def within(self, seconds: float) -> Self:
-        """A part of this budget, from now on."""
-        return replace(self, deadline=min(self.deadline, self.clock() + seconds))
-
-    def require(self, seconds: float = 0.0) -> None:
-        if self.left < seconds:
+    def check(self) -> None:
+        if self.has_passed:
             raise OutOfTime
+
+
+@lru_cache(maxsize=64)
+def work(job: Job) -> float:
+    """Of one seed, without its compilation."""
+    config, problem, rollouts = job.config, job.posed, job.rule.needs.rollouts
+    samples = rollouts.passes if rollouts else config.updates * config.batch_size / config.update_every
+    step = PYTHON_STEP if problem.host and not problem.dynamics else COMPILED_STEP
+    return config.steps * (step + samples * Agent.of(config, problem).q.size * WEIGHT_IN_SAMPLE)
+
+
+def allowance(job: Job) -> float:
+    return max(LEAST_WORK, TIMES_A_SEED * work(job) + 5 * COMPILATION)
+
+
+def is_cheap(job: Job) -> bool:
+    """Whether a seed costs little beside its compilation."""
+    return work(job) < COMPILATION / 2

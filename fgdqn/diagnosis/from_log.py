@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from fgdqn.config.job import Job
-from fgdqn.diagnosis import models, split
-from fgdqn.diagnosis.budget import Budget
-from fgdqn.diagnosis.causes import Cause
-from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
+from fgdqn.diagnosis.budget import Deadline
+from fgdqn.diagnosis.causes.divergence import bounded, diverges, growth, largest_possible
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
-from fgdqn.diagnosis.models import Model
-from fgdqn.diagnosis.objective import Objective
-from fgdqn.diagnosis.search import Scale
+from fgdqn.diagnosis.finite import models, split
+from fgdqn.diagnosis.finite.models import Model
+from fgdqn.diagnosis.finite.objective import Objective
+from fgdqn.diagnosis.result import Cause
+from fgdqn.diagnosis.scale import Scale
 from fgdqn.diagnosis.stored import Experience, StoredSeed
 from fgdqn.diagnosis.with_model import NEGLIGIBLE
 from fgdqn.offline.estimation.clock import value_bounds
@@ -28,7 +28,7 @@ NARROW = 0.005  # of the range of possible values: more rows would add little to
 PROBED_ROWS = 10_000
 
 
-def examine(job: Job, seeds: list[Seed], budget: Budget) -> Findings:
+def examine(job: Job, seeds: list[Seed], deadline: Deadline) -> Findings:
     log, config = job.observed.log, job.config
     assert log
     records = Evidence.of(log, config)
@@ -72,7 +72,7 @@ def examine(job: Job, seeds: list[Seed], budget: Budget) -> Findings:
     findings = partial(findings, scores={seed.run.seed: score(job, seed) for seed in worst})
 
     if exact and own.value < min(exact.low, exact.value - POOR_GAP * abs(exact.value - logged.value)):
-        cause = _fault_of_learner(job, worst[0], records, evidence, budget)
+        cause = _fault_of_learner(job, worst[0], records, evidence, deadline)
         return findings(cause, suspects=split.suspects(cause, job))
     if totals := [seed.run.log.totals for seed in seeds if seed.run.log and seed.run.log.totals]:
         own_total, logged_total = (Valued(*each) for each in np.mean(totals, axis=0).tolist())
@@ -95,7 +95,7 @@ def examine(job: Job, seeds: list[Seed], budget: Budget) -> Findings:
     return findings("data" if own.high - own.low > NARROW * np.ptp(bounds) else "unknown")
 
 
-def _fault_of_learner(job: Job, seed: Seed, records: Evidence, evidence: dict[str, Any], budget: Budget) -> Cause:
+def _fault_of_learner(job: Job, seed: Seed, records: Evidence, evidence: dict[str, Any], deadline: Deadline) -> Cause:
     """Takes the seed apart in the model of the rows that it learned from, and notes the losses in `evidence`."""
     rows, known = records.rows, records.lessons.allowed & (records.rows.counts > 0)
     begins = np.isin(np.arange(len(rows)), rows.first_rows)
@@ -107,7 +107,7 @@ def _fault_of_learner(job: Job, seed: Seed, records: Evidence, evidence: dict[st
         return "optimization"
     model, stored = Model(mdp, np.arange(mdp.states, dtype=np.int32)), StoredSeed(job, seed.run.seed)
     losses = {"run": objective.loss(policy)}
-    evidence["losses"] = losses | split.learner_losses(stored, model, objective, known, rows.counts, budget)
+    evidence["losses"] = losses | split.learner_losses(stored, model, objective, known, rows.counts, deadline)
     return split.cause_of(evidence["losses"], POOR_GAP * objective.stake)
 
 

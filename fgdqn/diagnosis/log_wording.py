@@ -4,21 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from fgdqn.config.job import Job
-from fgdqn.diagnosis.causes import SENTENCES, Cause, Diagnosis
+from fgdqn.diagnosis.result import Cause, Diagnosis
 from fgdqn.results.log_verdict import DISCOUNT, STOP, Valued
 
-HEADLINES: dict[Cause, str] = SENTENCES | {
+HEADLINES: dict[Cause, str] = {
     "exploration": "The logged behaviour hardly ever took another action than its usual one.",
     "data": "The log is too small to show a better policy than the logged behaviour.",
     "optimization": "The log holds a better policy than the run found.",
-    "discount": "The discount, or a time limit, makes the learner aim at a policy that earns less in an episode.",
 }
 POLICIES = {"run": "The run's policy", "logged": "The logged behaviour", "exact": "The log's exact solution"}
 
 
-def paragraphs(diagnosis: Diagnosis, job: Job) -> list[list[str]]:
+def paragraphs(headline: str, diagnosis: Diagnosis, job: Job) -> list[list[str]]:
     evidence = diagnosis.evidence
-    return [[HEADLINES[diagnosis.cause]], list(_values(evidence)), list(_reasons(diagnosis, job))]
+    return [[HEADLINES.get(diagnosis.cause, headline)], list(_values(evidence)), list(_reasons(diagnosis, job))]
 
 
 def _values(evidence: dict[str, Any]) -> Iterator[str]:

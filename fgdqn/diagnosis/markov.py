@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fgdqn.diagnosis import models
+from fgdqn.diagnosis.finite import models
 from fgdqn.diagnosis.stored import Experience
 
 MOST_ROWS = 20_000
@@ -29,7 +29,12 @@ def past_matters(experience: Experience) -> bool:
         return _matters_among_states(latest)
     if counted := models.numbered([latest], None):
         return _matters_among_states(counted[1][0])
-    return latest.observation[0].size <= MOST_ENTRIES and _matters_among_vectors(latest)
+    return can_be_tested(latest) and _matters_among_vectors(latest)
+
+
+def can_be_tested(experience: Experience) -> bool:
+    """Whether it says anything that the past was not found to matter."""
+    return experience.observation[0].size <= MOST_ENTRIES and len(experience.action) >= FEWEST_ROWS
 
 
 def _matters_among_states(steps: Experience) -> bool:

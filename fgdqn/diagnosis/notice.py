@@ -39,15 +39,15 @@ def _may_fall_short(setting: Setting) -> bool:
 
 def _examined(job: Job, root: Path) -> str | None:
     # Most runs never get here, and are spared these imports.
-    from fgdqn.diagnosis.fixes import Fixes
+    from fgdqn.diagnosis.causes.memory import PAST_MATTERS, remembering
+    from fgdqn.diagnosis.changes import Changes
     from fgdqn.diagnosis.markov import past_matters
     from fgdqn.diagnosis.stored import StoredSeed
     from fgdqn.diagnosis.variants import Variants
-    from fgdqn.diagnosis.wording import PAST_MATTERS
 
     if not past_matters(StoredSeed(job, job.config.seed).experience):
         return None
     variants = Variants(job, root)
-    if not variants.job_with(change := Fixes(variants).remembering()):
+    if not variants.job_with(change := remembering(Changes(variants), "history")):
         return None
     return f"{PAST_MATTERS}\nTry a policy with memory: {printable(variants.command(change))}"

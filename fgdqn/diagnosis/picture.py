@@ -1,25 +1,21 @@
-"""The picture of a diagnosis: the evidence on the left, and the fix's fresh seeds on the right."""
+"""The picture of a diagnosis: the evidence on the left, and the seeds without and with the fix on the right."""
 
 import textwrap
 from pathlib import Path
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fgdqn.diagnosis.causes import Diagnosis
+from fgdqn.diagnosis.causes import CAUSES
+from fgdqn.diagnosis.causes.cause import loss_of
 from fgdqn.diagnosis.log_wording import POLICIES
-from fgdqn.diagnosis.wording import METRICS, STAGES, loss_text
+from fgdqn.diagnosis.result import Diagnosis
+from fgdqn.diagnosis.wording import METRICS, STAGES
 from fgdqn.results.settings import Seed
 from fgdqn.results.style import COLOURS, GREY, STYLE, save
 
-BLAMED = {
-    "discount": ("gamma",),
-    "exploration": ("tried",),
-    "data": ("data",),
-    "capacity": ("network", "values"),
-    "bias": ("rule",),
-}
 CURVES = {
     "gap": "Gap to the optimum",
     "start_regret": "Loss from the start",
@@ -29,14 +25,14 @@ CURVES = {
     "q_max": "Largest |Q|",
 }
 MOST_CURVES = 10
-APART = 0.05  # of the way from one end to the other, so that seeds with the same results all show
+APART = 0.08  # of the way from one end to the other, so that seeds with the same results all show
 BLUE, ORANGE = COLOURS[:2]
 
 
 def draw(diagnosis: Diagnosis, seeds: list[Seed], path: Path) -> None:
     with rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(6.4, 2.5), layout="constrained")
-        figure.suptitle(f"{diagnosis.cause}: {diagnosis.explanation[0]}", x=0.01, ha="left", fontsize=9)
+        figure.suptitle(f"{' and '.join(diagnosis.causes)}: {diagnosis.explanation[0]}", x=0.01, ha="left", fontsize=9)
         widths = [3, 2] if diagnosis.mend else [1]
         left, *right = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
         if "run" in diagnosis.evidence.get("estimates", ()):
@@ -51,10 +47,10 @@ def draw(diagnosis: Diagnosis, seeds: list[Seed], path: Path) -> None:
 
 
 def _losses(axes: Axes, diagnosis: Diagnosis) -> None:
-    losses, blamed = diagnosis.evidence["losses"], BLAMED.get(diagnosis.cause, ())
+    losses, blamed = diagnosis.evidence["losses"], CAUSES[diagnosis.cause].stages if diagnosis.cause in CAUSES else ()
     colours = [BLUE if stage == "run" else ORANGE if stage in blamed else GREY for stage in losses]
     bars = axes.barh([textwrap.fill(STAGES[stage], 27) for stage in losses], list(losses.values()), color=colours)
-    axes.bar_label(bars, [loss_text(losses, stage) for stage in losses], padding=2)
+    axes.bar_label(bars, [loss_of(diagnosis.evidence, stage) for stage in losses], padding=2)
     axes.invert_yaxis()
     axes.margins(x=0.15)
     axes.set(title="What each policy loses", xlabel=f"Loss of {METRICS[diagnosis.evidence['metric']]}")
@@ -83,11 +79,11 @@ def _curves(axes: Axes, seeds: list[Seed], diverging: bool) -> None:
 
 
 def _fix(axes: Axes, diagnosis: Diagnosis) -> None:
-    middle = (len(diagnosis.fresh_seeds) - 1) / 2
-    for number, seed in enumerate(diagnosis.fresh_seeds):
-        shift = APART * (number - middle)
-        axes.plot([shift, 1 + shift], [seed["before"], seed["after"]], "o-", color=BLUE, ms=3, lw=0.7, alpha=0.7)
+    for place, (seeds, key) in enumerate([(diagnosis.baseline, "before"), (diagnosis.fresh_seeds, "after")]):
+        shifts = APART * np.linspace(-1, 1, len(seeds))
+        axes.plot(place + shifts, [seed[key] for seed in seeds], "o", color=BLUE, ms=3, alpha=0.7)
+    axes.plot([0, 1], np.array([diagnosis.before, diagnosis.after]), color=GREY, lw=0.7)
     axes.set_xticks([0, 1], ["As it was", "With the fix"])
     axes.margins(x=0.25)
     label = textwrap.fill(METRICS[diagnosis.metric or "return"].capitalize(), 25)
-    axes.set(title=f"{len(diagnosis.fresh_seeds)} fresh seeds", ylabel=label)
+    axes.set(title="Each seed", ylabel=label)

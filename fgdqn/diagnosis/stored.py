@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from fgdqn.config.job import Job
-from fgdqn.diagnosis.objective import LONG_EPISODE
+from fgdqn.diagnosis.finite.objective import LONG_EPISODE
 from fgdqn.experience.row_format import RowFormat
 from fgdqn.learning.agent import Agent
 from fgdqn.store import checkpoints

@@ -4,6 +4,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from fgdqn.config.overrides import literal
 from fgdqn.config.resolver import leaves
 from fgdqn.core.errors import Refusal
 from fgdqn.core.schema import AUTO, SECTIONS, TARGET, Config, ScalingConfig
-from fgdqn.diagnosis.causes import Overrides
+from fgdqn.diagnosis.result import Overrides
 from fgdqn.problems.problem import Problem
 from fgdqn.results.labels import BOOKKEEPING
 from fgdqn.store.jobs import as_overrides
@@ -84,6 +85,12 @@ class Variants:
         """None if `fgdqn train` would refuse the change, or if it changes nothing."""
         job = None if self.base is None else self._composed((*self.base, *change))
         return job if job and _differing(job.config, self.job.config) else None
+
+    def after(self, change: Overrides) -> "Variants":
+        """Of the job with this change."""
+        job = self.job_with(change)
+        assert job and self.base is not None
+        return Variants(replace(job, arguments=(*self.base, *change)), self._root)
 
     def fix(self, change: Overrides) -> list[str]:
         """The overrides that follow the run's own."""

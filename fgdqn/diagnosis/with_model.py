@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from fgdqn.config.job import Job
-from fgdqn.diagnosis import models, split
-from fgdqn.diagnosis.budget import Budget, OutOfTime
-from fgdqn.diagnosis.causes import Cause
-from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
+from fgdqn.diagnosis.budget import OutOfTime
+from fgdqn.diagnosis.causes.divergence import bounded, diverges, growth, largest_possible
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
+from fgdqn.diagnosis.finite import models, split
+from fgdqn.diagnosis.finite.models import Model
+from fgdqn.diagnosis.finite.objective import LONG_EPISODE, Objective
 from fgdqn.diagnosis.lab import Lab
-from fgdqn.diagnosis.models import Model
-from fgdqn.diagnosis.objective import LONG_EPISODE, Objective
-from fgdqn.diagnosis.search import Scale
+from fgdqn.diagnosis.result import Cause
+from fgdqn.diagnosis.scale import Scale
 from fgdqn.diagnosis.stored import StoredSeed
 from fgdqn.experience.pooled_steps import PooledCounter
 from fgdqn.problems.problem import Problem
@@ -62,7 +62,7 @@ class Judge:
         return Scale(self.objective(seed).metric, self.score, self.diverges, lambda seed: self.objective(seed).best)
 
 
-def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -> Findings:
+def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab) -> Findings:
     """`poor` is the verdict that `train` gave."""
     judge = _judge_for(job, seeds)
     shortfalls = {seed: judge.shortfall(seed) for seed in seeds}
@@ -94,7 +94,7 @@ def examine(job: Job, seeds: list[Seed], poor: bool, lab: Lab, budget: Budget) -
     examined, splits = failing[:MOST_EXAMINED], []
     for seed in examined:
         try:
-            splits.append(_split(job, seed, judge.objective(seed.run.seed), evidence, lab, budget))
+            splits.append(_split(job, seed, judge.objective(seed.run.seed), evidence, lab))
         except OutOfTime:
             break
     if not splits:
@@ -122,11 +122,9 @@ def _judge_for(job: Job, seeds: list[Seed]) -> Judge:
     return reported if by_return > POOR_GAP and (short_sighted or by_own <= POOR_GAP) else own
 
 
-def _split(
-    job: Job, seed: Seed, objective: Objective, evidence: dict[str, Any], lab: Lab, budget: Budget
-) -> split.Losses:
+def _split(job: Job, seed: Seed, objective: Objective, evidence: dict[str, Any], lab: Lab) -> split.Losses:
     """Notes in `evidence` what the first seed shows."""
-    budget.require()
+    lab.deadline.check()
     mdp, policy, poor = objective.mdp, np.array(seed.run.policy), POOR_GAP * objective.stake
     losses = split.gamma_losses(objective, policy)
     if split.cause_of(losses, poor) == "discount":
@@ -146,7 +144,7 @@ def _split(
     if split.cause_of(losses, poor) == "exploration" and (job.config.network.name == "table" or not stored.has_units):
         return losses
     model = Model(mdp, np.arange(mdp.states, dtype=np.int32))
-    return losses | split.learner_losses(stored, model, objective, live, visits, budget)
+    return losses | split.learner_losses(stored, model, objective, live, visits, lab.deadline)
 
 
 def _largest(objective: Objective, live: np.ndarray) -> float:

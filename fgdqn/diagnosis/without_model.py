@@ -1,41 +1,40 @@
-"""Examines a job without a model. Where its observations recur, its own transitions stand in for one."""
+"""Examines a job without a model, by the signs in what it left behind. Recurring observations also make a model."""
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from fgdqn.config.job import Job
 from fgdqn.core.errors import Refusal
-from fgdqn.diagnosis import estimated
-from fgdqn.diagnosis.budget import Budget
-from fgdqn.diagnosis.causes import Cause
-from fgdqn.diagnosis.divergence import bounded, diverges, growth, largest_possible
+from fgdqn.diagnosis.causes import CAUSES
+from fgdqn.diagnosis.causes.divergence import bounded, diverges, growth, largest_possible
+from fgdqn.diagnosis.causes.exploration import only_reward
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
+from fgdqn.diagnosis.finite import estimated, models
 from fgdqn.diagnosis.lab import Lab
-from fgdqn.diagnosis.markov import past_matters
-from fgdqn.diagnosis.search import Scale
-from fgdqn.diagnosis.stored import Experience, StoredSeed
+from fgdqn.diagnosis.record import Record, episode_length
+from fgdqn.diagnosis.result import Evidence
+from fgdqn.diagnosis.scale import Scale
+from fgdqn.diagnosis.stored import StoredSeed
 from fgdqn.policies.policy import Policy
-from fgdqn.problems.parts import MOST_JOINT
 from fgdqn.results.settings import Seed
 from fgdqn.results.statistics import Estimate, difference, interval_allowing_for
 from fgdqn.results.verdict import POOR_GAP, recorded_mean
 from fgdqn.training.evaluation import Evaluator
 
-EVALUATION_STEPS = 6000  # that a comparison plays for each seed, unless the run's own evaluation plays more
-MOST_EPISODES = 1000
-EVERY_SUSPECT: list[Cause] = ["optimization", "bias", "capacity", "exploration", "discount", "data"]
+# That a comparison plays for each seed, unless the run's own evaluation plays more. A fix may make episodes longer.
+EVALUATION_STEPS, MOST_EVALUATION_STEPS, MOST_EPISODES = 6000, 16_000, 1000
 
 
-def examine(job: Job, seeds: list[Seed], lab: Lab, budget: Budget) -> Findings:
+def examine(job: Job, seeds: list[Seed], lab: Lab) -> Findings:
     seeds = sorted(seeds, key=lambda seed: (seed.run.status != "diverged", _earned(seed, -math.inf)))
     stored, goal = StoredSeed(job, seeds[0].run.seed), job.posed.solved_return
     episodes = _episodes(job, seeds[0])
-    at_random = _play(stored, seeds[0], episodes, "random")
-    random = at_random.value
+    random = _play(stored, seeds[0], 1 if seeds[0].run.evaluation else job.config.eval_episodes, "random").value
 
     def grows(job: Job, seed: Seed) -> bool:
         return diverges(seed, largest_possible(job, stored.largest_reward))
@@ -44,62 +43,63 @@ def examine(job: Job, seeds: list[Seed], lab: Lab, budget: Budget) -> Findings:
         earned = _earned(seed, random)
         return min(earned, random) if grows(job, seed) else earned
 
-    metric = job.criterion.score
-    scale = Scale(metric, score, grows, None if goal is None else lambda seed: goal, random, episodes)
+    scale = Scale(job.criterion.score, score, grows, random=random, goal=goal, episodes=episodes)
     result = float(np.mean([score(job, seed) for seed in seeds]))
-    evidence: dict[str, Any] = {"model": None, "metric": metric, "result": result, "goal": goal, "random_play": random}
+    evidence: Evidence = {"model": None, "metric": scale.metric, "result": result, "goal": goal, "random_play": random}
     findings = partial(Findings, evidence=evidence, scale=scale)
 
-    diverging = [seed for seed in seeds if grows(job, seed)]
-    if diverging:
+    if diverging := [seed for seed in seeds if grows(job, seed)]:
         evidence |= growth(job, diverging, largest_possible(job, stored.largest_reward))
-        scores = {seed.run.seed: score(job, seed) for seed in diverging[:MOST_EXAMINED]}
         if not stored.largest_reward:  # all policies are alike, and only the values can go wrong
-            scale, scores = bounded(grows), dict.fromkeys(scores, 0.0)
+            scale = bounded(grows)
+        scores = {seed.run.seed: scale.score(job, seed) for seed in diverging[:MOST_EXAMINED]}
         return findings("divergence", suspects=["divergence"], scores=scores, scale=scale)
     if goal is not None and goal - result <= POOR_GAP * max(goal - random, 0):
         return findings("none")
 
-    lab.tell(f"reading the signs of seed {stored.seed}")
-    greedy = _play(stored, seeds[0], episodes, "greedy")
-    earned, lead = greedy.value, difference(greedy, at_random)
+    record, earned = Record(stored, seeds[0], lab.experience(stored)), score(job, seeds[0])
     findings = partial(findings, scores={stored.seed: earned})
-    experience = lab.experience(stored)
-    evidence |= {"examined_seeds": [stored.seed], "transitions": len(experience.action)}
-    survival_counts = experience.reward[0] and experience.terminated.any()
-    one_reward = np.ptp(experience.reward) == 0 and abs(experience.reward[0]) == stored.largest_reward
-    if one_reward and not survival_counts and earned <= random:
-        evidence["only_reward"] = float(experience.reward[0])
+    evidence |= {"examined_seeds": [stored.seed], "transitions": len(record.experience.action)}
+    if earned <= random and (reward := only_reward(record)) is not None:
+        evidence["only_reward"] = reward
         return findings("exploration", suspects=["exploration"])
 
-    evidence["past_matters"] = job.config.memory.is_none and past_matters(experience)
-    if evidence["past_matters"]:  # a model of the observations would mislead
-        return findings("unknown", suspects=["memory", *_suspects(job, experience)], proven=False)
-
-    with suppress(Refusal):  # if the transitions make a model without optimal values
-        open_case = findings("unknown", proven=False, seems_sound=goal is None and lead.value > 0 and lead.clear)
-        if found := estimated.examine(stored, open_case, lab, budget):
-            return found
-    return findings("unknown", suspects=_suspects(job, experience), proven=False)
-
-
-def _suspects(job: Job, experience: Experience) -> list[Cause]:
-    """All causes, with those first that the signs point to."""
-    gamma, rare_rewards = job.config.gamma, np.mean(experience.reward != np.median(experience.reward))
-    signs: dict[Cause, bool] = {
-        "bias": bool(job.rule.biased),
-        "capacity": job.problem.parts.factored and job.problem.parts.with_bins(3, False).combinations <= MOST_JOINT,
-        "discount": gamma < 0.99 and experience.longest_episode * (1 - gamma) > 1,
-        "exploration": bool(0 < rare_rewards < 1e-3),
+    possible = {
+        name: next(iter(cause.signs(record)), None) for name, cause in CAUSES.items() if cause.is_possible(record)
     }
-    return sorted(EVERY_SUSPECT, key=lambda cause: not signs.get(cause))
+    signs = {name: sign for name, sign in possible.items() if sign}
+    evidence |= {"past_matters": record.past_matters, "signs": {name: sign.text for name, sign in signs.items()}}
+    found = findings(
+        "unknown",
+        proven=False,
+        likely=[name for name in signs if signs[name].strong],
+        suspects=sorted(signs, key=lambda name: not signs[name].strong),
+        unlikely=[name for name in possible if name not in signs],
+    )
+    # Where the past matters, a model of the observations would mislead.
+    return found if record.past_matters else replace(found, closer_look=partial(_in_own_model, record, found, lab))
+
+
+def _in_own_model(record: Record, found: Findings, lab: Lab) -> Findings | None:
+    stored, scale = record.stored, found.scale
+    assert scale
+    if not models.numbered([record.experience], stored.observed.states):
+        return None
+    lab.tell(f"making a model from the transitions of seed {stored.seed}")
+    greedy, random = (_play(stored, record.seed, scale.episodes, side) for side in ("greedy", "random"))
+    lead = difference(greedy, random)
+    sound = scale.goal is None and lead.value > 0 and lead.clear
+    found = replace(found, seems_sound=sound, scores={stored.seed: greedy.value})
+    with suppress(Refusal):  # if the transitions make a model without optimal values
+        return estimated.examine(stored, found, lab)
+    return None
 
 
 def _episodes(job: Job, seed: Seed) -> int:
     """For an evaluation that can tell two policies apart."""
-    length = seed.run.steps / max(seed.episodes["episode"][-1] if seed.episodes else 0, 1)
-    wanted = 2 ** round(math.log2(EVALUATION_STEPS / length))  # each number is compiled anew
-    return max(job.config.eval_episodes, min(wanted, MOST_EPISODES))
+    length = episode_length(seed)
+    wanted = min(EVALUATION_STEPS / length, MOST_EVALUATION_STEPS / (job.posed.time_limit or length))
+    return max(job.config.eval_episodes, min(2 ** round(math.log2(wanted)), MOST_EPISODES))  # each is compiled anew
 
 
 def _earned(seed: Seed, unknown: float) -> float:

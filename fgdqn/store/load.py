@@ -18,6 +18,8 @@ from fgdqn.store.migration import FORMAT, content_from_checkpoints, upgraded_con
 
 Columns = dict[str, np.ndarray]
 
+TRIALS = ".diagnosis"  # in a job's folder: what a diagnosis that stopped early has trained
+
 
 class ProblemSummary(BaseModel):
     """What a summary says about its problem."""
@@ -163,7 +165,7 @@ def find_jobs(root: Path) -> Iterator[Path]:
             subfolders[:] = set(subfolders) - {"seeds"}
         elif only_begun:
             yield Path(folder)
-        subfolders[:] = sorted(set(subfolders) - {".hydra"}, key=lambda name: name.zfill(20 * name.isdigit()))
+        subfolders[:] = sorted(set(subfolders) - {".hydra", TRIALS}, key=lambda name: name.zfill(20 * name.isdigit()))
 
 
 def _read_summary(folder: Path) -> tuple[dict[str, Any], Summary]:

@@ -1,12 +1,10 @@
 """`fgdqn diagnose`, on failures whose cause and size can be worked out by hand."""
 
 import json
-import math
 import shlex
 import shutil
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import gymnasium
 import jax
@@ -18,15 +16,14 @@ import fgdqn
 from fgdqn.cli.main import main
 from fgdqn.config.compose import Composer
 from fgdqn.config.job import JobMaker
-from fgdqn.diagnosis import models, split
-from fgdqn.diagnosis.budget import Budget
+from fgdqn.diagnosis import budget
 from fgdqn.diagnosis.findings import Findings
+from fgdqn.diagnosis.finite import models, split
 from fgdqn.diagnosis.fixes import Candidate, Fixes
-from fgdqn.diagnosis.folder import _conclude
 from fgdqn.diagnosis.markov import past_matters
-from fgdqn.diagnosis.search import Scale, Search
 from fgdqn.diagnosis.stored import Experience
 from fgdqn.diagnosis.variants import Variants, learning_keys
+from fgdqn.execution.sweep import run_jobs
 from fgdqn.learning.rules import Needs, Rule, Update
 from fgdqn.store.jobs import stored_job
 from fgdqn.store.load import read_summary
@@ -79,7 +76,8 @@ def detour(tmp_path):
 @pytest.fixture
 def causes_only(monkeypatch):
     """Each fix would cost a compilation."""
-    monkeypatch.setattr(Fixes, "candidates", lambda *_: iter(()))
+    monkeypatch.setattr(Fixes, "likeliest", lambda _: iter(()))
+    monkeypatch.setattr(Fixes, "others", lambda _: iter(()))
 
 
 def files_in(folder):
@@ -105,6 +103,7 @@ def test_a_short_gamma_is_named_and_fixed_by_a_command_that_runs(train, detour, 
     assert {seed["seed"] for seed in found["fresh_seeds"]}.isdisjoint(found["trials"][0]["seeds"])
 
     printed = capsys.readouterr()
+    assert printed.out.startswith("Likely cause: discount.")
     assert "trying gamma=0.9" in printed.err and found["command"] in printed.out
     mended = fgdqn.train(*shlex.split(found["command"])[2:], folder=tmp_path / "mended")
     assert mended.jobs[0].summary.runs[0].metrics["eval_return"] == 10
@@ -159,7 +158,9 @@ def test_a_rule_that_values_its_exploration_is_biased(detour, tmp_path, causes_o
 
 def test_a_biased_gradient_is_suspected_even_where_it_keeps_the_true_policy():
     (job,) = Composer(["env=forest_partial", "replay=uniform"]).plan().jobs
-    mends = Fixes(Variants(job, job.folder)).candidates(split.suspects("optimization", job), proven=True)
+    mends = Fixes(
+        Variants(job, job.folder), Findings("optimization", {}, split.suspects("optimization", job))
+    ).likeliest()
     assert next(mends) == Candidate(("replay=conditional",), "bias")
     assert next(mends).shows == "optimization"
 
@@ -207,28 +208,49 @@ def test_beating_random_play_is_no_evidence_for_none(tmp_path, causes_only):
     assert found.cause == "unknown"
 
 
-@pytest.mark.parametrize(
-    ("claim", "gain", "seconds", "cause"),
-    [
-        ({"cause": "data", "refutable": True}, 0.0, 1e9, "unknown"),
-        ({"cause": "data", "refutable": True}, 0.4, 1e9, "data"),  # too little for a fix, but no contradiction
-        ({"cause": "data", "refutable": True}, 0.0, 0, "data"),
-        ({"cause": "unknown", "proven": False, "seems_sound": True}, 0.0, 1e9, "none"),
-        ({"cause": "unknown", "proven": False, "seems_sound": True}, 0.0, 0, "unknown"),
-        ({"cause": "unknown", "proven": False}, 0.0, 1e9, "unknown"),
-    ],
-)
-def test_trials_can_contradict_a_cause_or_clear_a_suspect_but_only_if_they_are_made(
-    monkeypatch, claim, gain, seconds, cause
-):
-    (job,) = Composer(["env=forest"]).plan().jobs
-    monkeypatch.setattr(Fixes, "candidates", lambda *_: iter([Candidate(("steps=7",), "data")]))
-    monkeypatch.setattr("fgdqn.diagnosis.folder.explain", lambda *_: [])
-    lab = SimpleNamespace(train=lambda wanted, _: wanted, tell=print, seconds_for=lambda *_: 0)
-    scale = Scale("value", lambda job, _: gain * (job.config.steps == 7), lambda *_: False, best=lambda _: 1)
-    findings = Findings(evidence={}, suspects=["data"], scale=scale, scores={0: 0.0}, **claim)
-    subject = SimpleNamespace(job=job, root=job.folder)
-    assert _conclude(subject, findings, lab, Budget(seconds, clock=lambda: 0)).cause == cause
+def test_two_causes_get_one_command(train, detour):
+    """Quitting stays best if gamma is short, and also if the behaviour never goes on."""
+    run = train(f"{detour} gamma=0.2 behavior.probabilities=[1,0]")
+    found = fgdqn.diagnose(run["folder"], progress=False)
+    assert found.causes == ["discount", "exploration"]
+    assert (found.before, found.after) == pytest.approx((1, 10))
+    assert fgdqn.configure(*shlex.split(found.command)[2:]).gamma == 0.9
+
+
+def test_a_second_call_carries_on_and_ends_as_one_call_would(train, detour, monkeypatch):
+    folder = train(f"{detour} gamma=0.2")["folder"]
+    whole = fgdqn.diagnose(folder, progress=False)
+    trained = []
+
+    def counted(jobs, *more):
+        trained.extend(job.folder.name for job in jobs)
+        return run_jobs(jobs, *more)
+
+    monkeypatch.setattr("fgdqn.diagnosis.lab.run_jobs", counted)
+    with monkeypatch.context() as patch:
+        patch.setattr(budget.Deadline, "has_passed", property(lambda _: False))
+        patch.setattr(budget.Deadline, "check", lambda _: _stop_if(trained))
+        stopped = fgdqn.diagnose(folder, progress=False)
+    assert (stopped.complete, stopped.left, stopped.mend) == (False, [["gamma=0.9"]], None)
+    assert "gamma=0.9" in stopped.explanation[-1]
+    assert len(fgdqn.load(folder).jobs) == 1  # the trials that it keeps are no runs
+
+    assert fgdqn.diagnose(folder, progress=False) == whole
+    assert len(trained) == len(set(trained))
+    assert not (folder / ".diagnosis").exists()
+
+
+def _stop_if(condition):
+    if condition:
+        raise budget.OutOfTime
+
+
+def test_each_call_that_runs_out_of_work_allows_the_next_more(train, detour, monkeypatch):
+    monkeypatch.setattr("fgdqn.diagnosis.lab.allowance", lambda _: 1.5 * budget.COMPILATION)  # a fix needs two
+    folder = train(f"{detour} gamma=0.2")["folder"]
+    first, second = (fgdqn.diagnose(folder, progress=False) for _ in range(2))
+    assert (first.complete, first.trials, first.left[0]) == (False, [], ["gamma=0.9"])
+    assert (second.complete, second.mend) == (True, ["gamma=0.9"])
 
 
 def test_values_that_grow_are_divergence_though_every_policy_is_optimal(train, causes_only):
@@ -291,24 +313,6 @@ def test_a_cue_that_the_observation_has_lost_is_noticed(remembers):
     assert past_matters(experience) == remembers
 
 
-def test_a_fix_must_help_fresh_seeds_without_diverging():
-    config = SimpleNamespace(all_seeds=range(2), steps=1, updates=1)
-    plain, lucky, sound = (
-        SimpleNamespace(config=config, score=score) for score in (lambda _: 0, lambda seed: seed < 2, lambda _: 0.7)
-    )
-    wild = SimpleNamespace(config=config, score=lambda _: 1)  # but its values diverge
-    variants = SimpleNamespace(job=plain, job_with={("wild",): wild, ("lucky",): lucky, ("sound",): sound}.get)
-    lab = SimpleNamespace(train=lambda wanted, _: wanted, tell=print, seconds_for=lambda *_: 0)
-    scale = Scale("value", lambda job, seed: float(job.score(seed)), lambda job, _: job is wild, best=lambda _: 1)
-
-    def found(*names):
-        search = Search(variants, scale, lab, Budget(math.inf), own={0: 0.0, 1: 0.0})
-        return search.find(Candidate((name,), "data") for name in names)
-
-    assert found("lucky", "wild") is None
-    assert found("lucky", "sound").candidate.change == ("sound",)
-
-
 @pytest.mark.parametrize("name", ["q_learning", "gauss_newton"])
 def test_a_fix_of_an_old_run_changes_only_what_it_names(name):
     """Since 0.2.0, the same overrides have come to mean other settings."""
@@ -343,7 +347,11 @@ def test_a_users_rule_can_be_swapped_by_overrides_that_follow_it(tmp_path):
 
     job = Composer(with_objects(["env=baird", "+agent.share=0.5"], rule=halved)).plan().jobs[0]
     variants = Variants(job, tmp_path)
-    first = next(each for each in Fixes(variants).candidates(["divergence"], proven=True) if "agent=fg" in each.change)
+    first = next(
+        each
+        for each in Fixes(variants, Findings("divergence", {}, ["divergence"])).likeliest()
+        if "agent=fg" in each.change
+    )
     for words in ([*job.arguments, *variants.fix(first.change)], shlex.split(variants.command(first.change))[2:]):
         assert fgdqn.configure(*words).agent.rule == "fgdqn.learning.rules.full_gradient"
 

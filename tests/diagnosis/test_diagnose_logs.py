@@ -38,7 +38,7 @@ def test_a_log_that_cannot_decide_asks_for_other_records(tmp_path, others, cause
 
 def test_a_learner_that_misses_the_logs_solution_is_mended(tmp_path, monkeypatch):
     """Taking the rows in their order, it meets only an action that is above the average, and not the best."""
-    monkeypatch.setattr(Fixes, "candidates", lambda *_: [Candidate(("steps=320",), "optimization")])
+    monkeypatch.setattr(Fixes, "likeliest", lambda *_: [Candidate(("steps=320",), "optimization")])
     actions, rewards = np.repeat(list("abc"), 100), np.repeat([1, 2, -6], 100)
     found = diagnosed(tmp_path, actions, rewards, "agent=q_learning", "steps=20", "replay=none")
     assert (found.cause, found.mend, found.metric) == ("optimization", ["steps=320"], "value_estimate")
@@ -47,7 +47,7 @@ def test_a_learner_that_misses_the_logs_solution_is_mended(tmp_path, monkeypatch
 
 def test_a_rule_that_rests_short_of_the_logs_solution_is_biased(tmp_path, monkeypatch):
     """Going on is worth 0.5 * 3 greedily, but half of that to SARSA under even play, and quitting pays 1."""
-    monkeypatch.setattr(Fixes, "candidates", lambda *_: [])
+    monkeypatch.setattr(Fixes, "likeliest", lambda *_: [])
     episodes = ["s,quit,1,end,true", "s,on,0,m,false\nm,on,3,end,true", "s,on,0,m,false\nm,quit,0,end,true"]
     (file := tmp_path / "log.csv").write_text("\n".join(["state,action,reward,next_state,terminated", *episodes * 100]))
     words = "agent=sarsa", "behavior.epsilon=1", "gamma=0.5", "steps=2000"

@@ -8,8 +8,8 @@ from jax import Array
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
-from fgdqn.diagnosis.budget import Budget
-from fgdqn.diagnosis.objective import LONG_EPISODE, Objective, occupancy
+from fgdqn.diagnosis.budget import Deadline
+from fgdqn.diagnosis.finite.objective import LONG_EPISODE, Objective, occupancy
 from fgdqn.networks.q_function import QFunction
 
 ITERATIONS, STARTS = 300, 3
@@ -31,11 +31,11 @@ def _pull_back(q: QFunction, theta: Array, observations: Array, gradient: Array)
 
 class Fitter:
     def __init__(
-        self, q: QFunction, observations: np.ndarray, known: np.ndarray, objective: Objective, budget: Budget
+        self, q: QFunction, observations: np.ndarray, known: np.ndarray, objective: Objective, deadline: Deadline
     ) -> None:
         """`known` marks the pairs whose values count, as (states, actions)."""
         self.q, self.observations = jax.device_put((q, observations))
-        self.known, self.objective, self.budget = known, objective, budget
+        self.known, self.objective, self.deadline = known, objective, deadline
 
     def table(self, theta: np.ndarray) -> np.ndarray:
         return np.asarray(values_of(self.q, np.asarray(theta, np.float32), self.observations), float)
@@ -114,7 +114,7 @@ class Fitter:
             return value, np.asarray(pulled, float)
 
         def after_iteration(theta: np.ndarray) -> None:
-            self.budget.require()
+            self.deadline.check()
             if is_done and next(iterations) % LOOK_EVERY == 0 and is_done(theta):
                 raise StopIteration
 

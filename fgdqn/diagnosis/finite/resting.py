@@ -16,11 +16,11 @@ from jax import Array, lax
 
 from fgdqn.core.schema import OptimizerConfig
 from fgdqn.core.transition import Batch, Outcome, Transition
-from fgdqn.diagnosis.budget import Budget
-from fgdqn.diagnosis.fitting import values_of
-from fgdqn.diagnosis.models import Model
-from fgdqn.diagnosis.objective import LONG_EPISODE, occupancy
-from fgdqn.diagnosis.paths import Paths, SideBySide, outcomes_of, rollout_batch
+from fgdqn.diagnosis.budget import Deadline
+from fgdqn.diagnosis.finite.fitting import values_of
+from fgdqn.diagnosis.finite.models import Model
+from fgdqn.diagnosis.finite.objective import LONG_EPISODE, occupancy
+from fgdqn.diagnosis.finite.paths import Paths, SideBySide, outcomes_of, rollout_batch
 from fgdqn.diagnosis.stored import StoredSeed
 from fgdqn.experience.buffer import Buffer
 from fgdqn.experience.counts import Counter, Counts
@@ -56,7 +56,7 @@ def rest(
     visits: np.ndarray,
     theta: np.ndarray,
     step: float,
-    budget: Budget,
+    deadline: Deadline,
 ) -> np.ndarray:
     """The weights at which the rule ends, from `theta` with Adam's `step`, on the `known` pairs."""
     mdp, observations = model
@@ -81,7 +81,7 @@ def rest(
     learned, buffer = _start(agent, seed.learned, theta.astype(np.float32), outcomes, times)
 
     for first in range(0, ROUNDS * updates, updates):
-        budget.require()
+        deadline.check()
         if (steps := draw(learned.theta)) is None:
             break
         drawn, cut = steps

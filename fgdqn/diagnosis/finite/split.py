@@ -6,18 +6,19 @@ import numpy as np
 
 from fgdqn.config.job import Job
 from fgdqn.criteria import Discounted
-from fgdqn.diagnosis import models
-from fgdqn.diagnosis.budget import Budget
-from fgdqn.diagnosis.causes import Cause
-from fgdqn.diagnosis.fitting import Fitter
-from fgdqn.diagnosis.models import Model
-from fgdqn.diagnosis.objective import Objective
-from fgdqn.diagnosis.resting import rest
+from fgdqn.diagnosis.budget import Deadline
+from fgdqn.diagnosis.causes.bias import has_uncut_returns
+from fgdqn.diagnosis.finite import models
+from fgdqn.diagnosis.finite.fitting import Fitter
+from fgdqn.diagnosis.finite.models import Model
+from fgdqn.diagnosis.finite.objective import Objective
+from fgdqn.diagnosis.finite.resting import rest
+from fgdqn.diagnosis.result import Cause
 from fgdqn.diagnosis.stored import StoredSeed
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.results.verdict import POOR_GAP
 
-Losses = dict[str, float]  # of the policy that each stage gives; docs/explanation/diagnosis.md names them
+Losses = dict[str, float]  # of the policy that each stage gives; the package's docstring names them
 
 MOST = 0.5  # of the run's loss: a source of error that costs this much by itself is a cause
 RARE_SHARE, RARE_COUNT = 0.1, 30  # a pair is neglected below both this share of an even split and this many tries
@@ -51,10 +52,10 @@ def data_losses(objective: Objective, policy: np.ndarray, visits: np.ndarray, em
 
 
 def learner_losses(
-    seed: StoredSeed, model: Model, objective: Objective, known: np.ndarray, visits: np.ndarray, budget: Budget
+    seed: StoredSeed, model: Model, objective: Objective, known: np.ndarray, visits: np.ndarray, deadline: Deadline
 ) -> Losses:
     """`known` marks the pairs that the model describes. Raises OutOfTime sooner than give a fit that is half done."""
-    fitter, own = Fitter(seed.q, model.observations, known, objective, budget), np.asarray(seed.theta, float)
+    fitter, own = Fitter(seed.q, model.observations, known, objective, deadline), np.asarray(seed.theta, float)
     linear = seed.job.config.network.name == "linear"
 
     def loss(theta: np.ndarray) -> float:
@@ -68,12 +69,12 @@ def learner_losses(
         losses["values"] = loss(fitted)
     if linear:  # a linear rule may have several points of rest, and the run's own is the one that counts
         step = LINEAR_STEP * (float(np.abs(own).max()) or 1.0)
-        return losses | {"rule": loss(rest(seed, model, known, visits, own, step, budget))}
+        return losses | {"rule": loss(rest(seed, model, known, visits, own, step, deadline))}
     step = fitter.step_size(fitted, fitter.policy(own))
     if step and (
         "values" in losses or loss(fitted) < MOST * loss(own)
     ):  # else a poor end would only repeat a poor start
-        losses["rule"] = loss(rest(seed, model, known, visits, fitted, step, budget))
+        losses["rule"] = loss(rest(seed, model, known, visits, fitted, step, deadline))
     return losses
 
 
@@ -129,8 +130,7 @@ def suspects(cause: Cause, job: Job) -> list[Cause]:
 
     And a biased gradient has several points of rest, of which that test finds the one nearest to the true values.
     """
-    replay = job.config.replay
-    if cause == "optimization" and (job.rule.biased or (replay.n_step > 1 and not replay.cut)):
+    if cause == "optimization" and (job.rule.biased or has_uncut_returns(job)):
         return ["bias", cause]
     return [cause]
 

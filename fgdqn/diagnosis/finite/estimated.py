@@ -1,6 +1,5 @@
 """Examines a seed in the model that its own transitions make."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,15 +8,14 @@ import numpy as np
 
 from fgdqn.config.job import Job
 from fgdqn.core.greedy import is_allowed
-from fgdqn.diagnosis import models, split
-from fgdqn.diagnosis.budget import Budget
-from fgdqn.diagnosis.causes import Cause
 from fgdqn.diagnosis.findings import Findings
-from fgdqn.diagnosis.fitting import values_of
+from fgdqn.diagnosis.finite import models, split
+from fgdqn.diagnosis.finite.fitting import values_of
+from fgdqn.diagnosis.finite.models import Model
+from fgdqn.diagnosis.finite.objective import Objective
 from fgdqn.diagnosis.lab import Lab
-from fgdqn.diagnosis.models import Model
-from fgdqn.diagnosis.objective import Objective
-from fgdqn.diagnosis.search import CLEAR
+from fgdqn.diagnosis.result import Cause
+from fgdqn.diagnosis.scale import CLEAR
 from fgdqn.diagnosis.stored import Experience, StoredSeed
 from fgdqn.results.verdict import POOR_GAP
 
@@ -33,7 +31,7 @@ class Estimate(NamedTuple):
     experience: Experience  # the seed's own, between the model's states
 
 
-def examine(stored: StoredSeed, found: Findings, lab: Lab, budget: Budget) -> Findings | None:
+def examine(stored: StoredSeed, found: Findings, lab: Lab) -> Findings | None:
     """Adds to what has been `found`. None if the observations hardly recur."""
     if (estimate := _estimate(stored, [lab.experience(stored)])) is None:
         return None
@@ -43,25 +41,27 @@ def examine(stored: StoredSeed, found: Findings, lab: Lab, budget: Budget) -> Fi
     shunned = (model.mdp.allowed & (visits == 0))[visits.sum(1) > split.RARE_COUNT * model.mdp.actions]
     evidence = found.evidence
     evidence |= {"model": "estimated", "gain_from_data": gain, "doubt": doubt} | split.coverage(visits, model.mdp)
-    found = replace(found, look_again=partial(_look_again, stored, experience_of=lab.experience, evidence=evidence))
+    look_again = partial(_look_again, stored, lab=lab, evidence=evidence)
+    likely, found = found.likely, replace(found, look_again=look_again, likely=[], unlikely=[], closer_look=None)
 
     poor = POOR_GAP * objective.stake
     if gain > max(split.MOST * promised, poor):  # the data hold a better policy than the run's
         losses = split.gamma_losses(objective, policy)
         if split.cause_of(losses, poor) != "discount":
-            losses |= split.learner_losses(stored, model, objective, visits > 0, visits, budget)
+            losses |= split.learner_losses(stored, model, objective, visits > 0, visits, lab.deadline)
         cause = split.cause_of(losses, poor)
         found = replace(found, suspects=split.suspects(cause, stored.job), gamma=split.better_gamma(objective))
         mispredicts = abs(objective.value(policy) - found.scores[stored.seed]) > split.MOST * gain
         if shunned.any() or mispredicts:  # the model lacks too much to prove anything
-            suspects: list[Cause] = ["exploration", "discount", *found.suspects]
-            return replace(found, cause="unknown", suspects=list(dict.fromkeys(suspects)), gamma=None)
+            suspects = list(dict.fromkeys([*likely, "exploration", "discount", *found.suspects]))
+            return replace(found, cause="unknown", suspects=suspects, likely=likely, gamma=None)
         evidence |= {"losses": losses} | (split.about_discount(objective) if cause == "discount" else {})
         if cause == "discount" and found.gamma is None and not objective.timed:  # there is nothing to try
             return replace(found, cause=cause, proven=True, suspects=[])
         assert found.scale
-        best = found.scale.best or (lambda seed: objective.value(policy) + gain)
-        return replace(found, cause=cause, proven=True, refutable=True, scale=replace(found.scale, best=best))
+        best = objective.value(policy) + gain
+        scale = replace(found.scale, best=lambda seed: best) if found.scale.goal is None else found.scale
+        return replace(found, cause=cause, proven=True, refutable=True, scale=scale)
 
     neglectful = evidence["neglected_pairs"] > 0
     if not neglectful and doubt > GREAT_DOUBT:
@@ -71,15 +71,9 @@ def examine(stored: StoredSeed, found: Findings, lab: Lab, budget: Budget) -> Fi
     return replace(found, seems_sound=sound, suspects=[each for each in signs if signs[each] or not sound])
 
 
-def _look_again(
-    stored: StoredSeed,
-    better: Job,
-    suggested: Cause,
-    experience_of: Callable[[StoredSeed], Experience],
-    evidence: dict[str, Any],
-) -> Cause:
+def _look_again(stored: StoredSeed, better: Job, suggested: Cause, lab: Lab, evidence: dict[str, Any]) -> Cause:
     """More steps also explore, and more exploring also adds samples. The better seed's data show what was lacking."""
-    fuller = _estimate(stored, [experience_of(stored), experience_of(StoredSeed(better, better.config.seed))])
+    fuller = _estimate(stored, [lab.experience(stored), lab.experience(StoredSeed(better, better.config.seed))])
     if fuller is None:
         return suggested
     losses = split.gamma_losses(fuller.objective, fuller.policy)

@@ -1,0 +1,1 @@
+"""Takes a seed apart in a finite model: the true one, or the one that its transitions make."""
