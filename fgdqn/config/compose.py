@@ -22,7 +22,7 @@ from fgdqn.config.hydra_errors import refusing
 from fgdqn.config.hydra_session import hydra_session
 from fgdqn.config.hydra_settings import resolved
 from fgdqn.config.loader import Loaded, Loader
-from fgdqn.config.overrides import assignments, literal, read, recorded
+from fgdqn.config.overrides import assigned_keys, literal, read, recorded
 from fgdqn.config.primary import primary_config
 from fgdqn.core.errors import Refusal
 
@@ -59,7 +59,7 @@ class Composer:
     def compose(self, folder: Path | None = None) -> Composition:
         """`folder` takes the place of hydra.run.dir or hydra.sweep.dir."""
         with self._session() as (loader, typed):
-            typed_keys = {key for override in typed for key in assignments(override)}
+            typed_keys = assigned_keys(typed)
             settings = loader.load(first_values(typed)).config.hydra
             sweeping = self.args.multirun or settings.mode == RunMode.MULTIRUN
             launcher, from_files = hydra_settings.launcher(settings), hydra_settings.sweep(settings, typed_keys)

@@ -66,5 +66,5 @@ def _why_unused(key: str, job: Job) -> str | None:
 
 def repeatable(job: Job) -> Job:
     """The job without the arguments that only other jobs of its sweep use, since alone it would refuse them."""
-    used = (word for word in job.arguments if not _why_unused(word.lstrip("+").partition("=")[0], job))
+    used = (word for word in job.arguments if not _why_unused(word.lstrip("+~").partition("=")[0], job))
     return replace(job, arguments=tuple(used))

@@ -130,3 +130,11 @@ def assignments(override: Override) -> dict[str, Any]:
     if key in GROUPS and isinstance(value, dict):
         return {f"{key}.{name}": item for name, item in value.items()}
     return {key: value}
+
+
+def assigned_keys(overrides: Iterable[Override]) -> set[str]:
+    """Those that no later `~key` takes back."""
+    keys = set[str]()
+    for override in overrides:
+        keys = keys - {override.key_or_group} if override.is_delete() else keys | assignments(override).keys()
+    return keys

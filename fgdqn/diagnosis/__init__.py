@@ -27,13 +27,14 @@ points. So `optimization` becomes `bias` if removing that bias is what fixes the
 **Without a model**, the worst seed is examined in this order:
 
 1. Its values may diverge, or it may have reached the problem's goal. If every step paid the same and nothing else tells
-   actions apart, the cause is `exploration`. If the episode so far predicts what happens next, trials decide, and
-   `memory=history` is the first new setting that they try.
-2. Where observations recur, the stored transitions make a model. If the optimum of one half of them beats the run's
-   policy on the other half, the stages above run on that model. If the model mispredicts what the run earns, or lacks
-   an action in a common state, trials decide instead.
+   actions apart, the cause is `exploration`. Otherwise each cause looks for its signs, and the first strong one is
+   printed as the likely cause. Each file in `fgdqn/diagnosis/causes/` has one cause's signs and thresholds.
+2. Where observations recur and the past does not matter, the stored transitions make a model. If the optimum of one
+   half of them beats the run's policy on the other half, the stages above run on that model. If the model mispredicts
+   what the run earns, or lacks an action in a common state, trials decide instead.
 3. If the two halves disagree widely, the cause is `data`. Otherwise more exploration and more steps are tried.
-4. Where observations do not recur, short runs change one thing each, and the change that helps names the cause.
+4. Without such a model, runs change one thing each, and the change that helps names the cause. Causes with a strong
+   sign come first, and one with no sign gets a single trial.
 
 `none` needs the goal to be reached, or else all of this. Observations recur, the run clearly beats random play, and it
 tried every action in each state that it reached. Its transitions hold no clearly better policy, and their halves agree
@@ -58,12 +59,19 @@ With vectors, a policy below the behaviour gets `optimization` if another step s
 optimistic.
 
 **A fix** is chosen on the failing seeds. The defaults of the keys that you set are tried first, and the whole recipe
-last. The job is then trained with and without the fix on 4 to 12 fresh seeds, or 2 if time is short. The gain must pass
-a one-sided paired t-test at 95%, and close 60% of the gap. Where the optimum is unknown, it must be a tenth of what the
-result is worth. A seed that diverges counts as no better than random play.
+last. It is then trained on 2 to 6 fresh seeds, or on twice as many where a seed costs less than its compilation. The
+baseline is all of the run's own seeds, with fresh ones added until it has as many. The gain must pass a one-sided t-test
+at 95%, and close 60% of the gap. Where the optimum is unknown, it must be a tenth of what the result is worth. A goal may
+be out of reach, so a tenth of the way to it is enough for a gain of half that worth. A seed that diverges counts as no
+better than random play.
+
+Unless a fix is known to cure the run, its worst seed is examined as the run was, and the fix for what shows there is
+added if it passes the same test. If the likeliest fix does not help at all, the two are tried together.
+
+**The budget** is in work, which is estimated from the steps, the updates and the network's size. A job may use 20 times
+the work of one seed, or about a minute of one core if that is more. Each call that runs out doubles that for the next.
 
 A cause becomes `unknown` if the changes that should remove it were tried, and each closed less than 30% of the gap.
-Diverging values, untried actions and a `discount` that the model proves stand whatever the trials show. With many jobs,
-all causes are found before any fix is tried. For a run from an earlier version, a fix also pins the settings whose
-defaults have changed. An interrupted run gets the command that resumes it.
+Diverging values, untried actions and a `discount` that the model proves stand whatever the trials show. For a run from an
+earlier version, a fix also pins the settings whose defaults have changed. An interrupted run gets the command that resumes it.
 """

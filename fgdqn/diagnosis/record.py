@@ -13,6 +13,7 @@ from fgdqn.diagnosis.stored import Experience, StoredSeed
 from fgdqn.results.settings import Seed
 
 PROBED_ROWS = 512
+FEWEST_TRIES = 100  # that random play would have given an action, for its share to say anything
 
 
 @dataclass(eq=False)
@@ -50,12 +51,11 @@ class Record:
     @cached_property
     def action_shares(self) -> np.ndarray:
         """For each value of each part of an action, how often it was taken, where 1 is as often as in random play."""
-        steps, q, _ = self._probe
-        allowed = is_allowed(q)
-        taken = steps.action.reshape(*q.shape[:2], 1) == np.arange(q.shape[2])
-        expected = (allowed / np.maximum(allowed.sum(2, keepdims=True), 1)).sum(0)
-        countable = expected >= PROBED_ROWS / 20
-        return taken.sum(0)[countable] / expected[countable]
+        allowed, actions = is_allowed(self._probe[1]), self.experience.action
+        taken = (actions.reshape(len(actions), -1, 1) == np.arange(allowed.shape[2])).mean(0)
+        expected = (allowed / np.maximum(allowed.sum(2, keepdims=True), 1)).mean(0)
+        countable = expected * len(actions) >= FEWEST_TRIES
+        return taken[countable] / expected[countable]
 
     @cached_property
     def _probe(self) -> tuple[Experience, np.ndarray, np.ndarray]:

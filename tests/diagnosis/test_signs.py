@@ -30,10 +30,10 @@ class Drift(gymnasium.Env):
     [
         ("", "unknown", "no single cause"),
         ("optimizer.lr=1e-6", "optimization", "2,251 updates"),  # at every second step from the 500th
-        ("agent.target_period=1000", "optimization", "only 2 times"),
-        ("gamma=0.5", "discount", "in 1 steps, and an episode lasts 20"),
+        ("agent.target_period=1000", "optimization", "made only 2,251"),
+        ("gamma=0.5", "discount", "in 1 step, and an episode lasts 20"),
         ("network.hidden=[2]", "capacity", "a layer of 2 units"),
-        ("behavior=fixed behavior.probabilities=[1,0]", "exploration", "only 0%"),
+        ("behavior=fixed behavior.probabilities=[1,0]", "exploration", "taken 0.0%"),
     ],
 )
 def test_the_likely_cause_is_read_from_what_the_run_left(tmp_path, monkeypatch, plant, cause, figure):

@@ -49,6 +49,5 @@ class Discount(CauseOfFailure):
 
 
 def _half_life(gamma: float) -> str:
-    return (
-        f"With gamma={gamma}, a reward loses half its weight in {number(math.log(0.5, gamma) if gamma else 0)} steps."
-    )
+    steps = number(math.log(0.5, gamma) if gamma else 0)
+    return f"With gamma={gamma}, a reward loses half its weight in {steps} step{'s' * (steps != '1')}."

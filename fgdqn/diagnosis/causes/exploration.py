@@ -11,7 +11,7 @@ from fgdqn.diagnosis.record import Record
 from fgdqn.diagnosis.result import Diagnosis, Overrides
 from fgdqn.results.tables import number
 
-HARDLY = 0.1  # of the share that an action has in random play
+HARDLY = 0.03  # of the share that an action has in random play
 FEW_EPISODES = 0.1
 
 
@@ -22,8 +22,9 @@ class Exploration(CauseOfFailure):
 
     def signs(self, record: Record) -> Iterator[Sign]:
         returns, shares = record.returns, record.action_shares
-        if len(shares) and shares.min() < HARDLY:
-            yield Sign(f"One action was taken only {shares.min():.0%} as often as random play would take it.")
+        is_whole = 2 * len(record.experience.action) > record.seed.run.steps  # late steps alone are mostly greedy
+        if is_whole and len(shares) and shares.min() < HARDLY:
+            yield Sign(f"One action was taken {shares.min():.1%} as often as random play would take it.")
         if len(returns) > 1 / FEW_EPISODES:
             usual = np.median(returns)
             if (better := np.count_nonzero(returns > usual)) < FEW_EPISODES * len(returns):

@@ -33,7 +33,7 @@ class Optimization(CauseOfFailure):
             if lr > LARGE_STEP and config.optimizer.name in ADAMS:
                 yield Sign(f"Each update moved the weights by up to {lr:g}, which is much for a network.")
         if (period := (config.agent.model_extra or {}).get("target_period")) and updates < FEW_TARGETS * period:
-            yield Sign(f"The target network was copied only {updates // period} times, so rewards could hardly spread.")
+            yield Sign(f"The target network is copied every {period:,} updates, and the run made only {updates:,}.")
         if record.unexplained > POOR_FIT:
             yield Sign(f"The final Q misses {record.unexplained:.0%} of the variance of its own targets.", strong=False)
 
