@@ -60,10 +60,10 @@ optimistic.
 
 **A fix** is chosen on the failing seeds. The defaults of the keys that you set are tried first, and the whole recipe
 last. It is then trained on 2 to 6 fresh seeds, or on twice as many where a seed costs less than its compilation. The
-baseline is all of the run's own seeds, with fresh ones added until it has as many. The gain must pass a one-sided t-test
-at 95%, and close 60% of the gap. Where the optimum is unknown, it must be a tenth of what the result is worth. A goal may
-be out of reach, so a tenth of the way to it is enough for a gain of half that worth. A seed that diverges counts as no
-better than random play.
+baseline is all of the run's own seeds, with fresh ones added until it has as many. The gain must pass a one-sided
+t-test at 95%, and close 60% of the gap. Where the optimum is unknown, it must be a tenth of what the result is worth. A
+goal may be out of reach, so a tenth of the way to it is enough for a gain of half that worth. A seed that diverges
+counts as no better than random play.
 
 Unless a fix is known to cure the run, its worst seed is examined as the run was, and the fix for what shows there is
 added if it passes the same test. If the likeliest fix does not help at all, the two are tried together.
@@ -72,6 +72,7 @@ added if it passes the same test. If the likeliest fix does not help at all, the
 the work of one seed, or about a minute of one core if that is more. Each call that runs out doubles that for the next.
 
 A cause becomes `unknown` if the changes that should remove it were tried, and each closed less than 30% of the gap.
-Diverging values, untried actions and a `discount` that the model proves stand whatever the trials show. For a run from an
-earlier version, a fix also pins the settings whose defaults have changed. An interrupted run gets the command that resumes it.
+Diverging values, untried actions and a `discount` that the model proves stand whatever the trials show. For a run from
+an earlier version, a fix also pins the settings whose defaults have changed. An interrupted run gets the command that
+resumes it.
 """

@@ -16,7 +16,7 @@ from fgdqn.diagnosis.variants import Variants
 from fgdqn.results.settings import Seed
 
 FRESH = 1_000_000  # the first seed of the experiments, unless the run has it
-AT_ONCE, ROUNDS = 2, 3  # seeds and rounds of a confirmation
+FEWEST_SEEDS, ROUNDS, MOST_SEEDS = 2, 3, 12  # of a confirmation
 PATIENCE = 2  # candidates that are still tried once one has helped
 
 
@@ -44,10 +44,7 @@ class Search:
 
     def __post_init__(self) -> None:
         taken = {*self.variants.job.config.all_seeds, *self.baseline}
-        spare, *self._fresh = islice((seed for seed in count(FRESH) if seed not in taken), 2 * AT_ONCE * ROUNDS + 1)
-        cheap = is_cheap(self.variants.job)  # then further seeds cost next to nothing
-        self._choosing = [*self.failing, *[spare] * (cheap and len(self.failing) < AT_ONCE)]
-        self._fewest = 2 * AT_ONCE if cheap else AT_ONCE
+        self._spare, *self._fresh = islice((seed for seed in count(FRESH) if seed not in taken), MOST_SEEDS + 1)
 
     def find(self, candidates: Iterable[Candidate]) -> Outcome | None:
         """The first candidate that cures the job, or else the best of the few after the first that helps."""
@@ -78,10 +75,10 @@ class Search:
     def _try(self, candidate: Candidate) -> Outcome | None:
         if any(trial["change"] == list(candidate.change) for trial in self.trials):
             return None
-        own = {seed: self.failing[seed] for seed in self._choosing if seed in self.failing}
-        spare = [seed for seed in self._choosing if seed not in own]
-        confirming = self._wanted(candidate, self._lacking(self._fewest), self._fresh[: self._fewest])
-        if not (outcome := self._compare("trying", candidate, own, spare, self._choosing, confirming)):
+        own, first_round = self.failing, self._round(candidate)
+        spare = [self._spare] * (len(own) < first_round // 2)
+        confirming = self._wanted(candidate, self._lacking(first_round), self._fresh[:first_round])
+        if not (outcome := self._compare("trying", candidate, own, spare, [*own, *spare], confirming)):
             return None
         if mean({seed: outcome.after[seed] for seed in own}) <= mean(own):  # only the spare seed may have gained
             outcome = outcome._replace(progress=0.0)
@@ -96,16 +93,21 @@ class Search:
     def _confirm(self, candidate: Candidate) -> Outcome | None:
         """Adds fresh seeds until the gain is clear, or clearly too small."""
         trial = next(trial for trial in self.trials if trial["change"] == list(candidate.change))
-        for seeds in range(self._fewest, ROUNDS * self._fewest + 1, self._fewest):
+        first_round = self._round(candidate)
+        for seeds in range(first_round, ROUNDS * first_round + 1, first_round):
             outcome = self._compare("confirming", candidate, self.baseline, self._lacking(seeds), self._fresh[:seeds])
             if not outcome:
                 break
             trial["fresh"] = _figures(outcome)
             if outcome.progress >= HELPS and self.scale.is_real(outcome.before, outcome.after):
                 return outcome
-            if outcome.progress < (SLIGHT if seeds == self._fewest else HELPS):
+            if outcome.progress < (SLIGHT if seeds == first_round else HELPS):
                 break
         return None
+
+    def _round(self, candidate: Candidate) -> int:
+        """The seeds that a confirmation adds at once: twice as many where they cost next to nothing."""
+        return FEWEST_SEEDS * (2 if all(is_cheap(job) for job, _ in self._wanted(candidate, [0], [0])) else 1)
 
     def _lacking(self, seeds: int) -> list[int]:
         """The fresh seeds that bring the baseline to so many."""
