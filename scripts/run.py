@@ -36,7 +36,7 @@ def main(command: list[str]) -> None:
         sys.exit(__doc__)
     if not (3, 11) <= sys.version_info[:2] <= (3, 14):
         sys.exit(f"fgdqn needs Python 3.11 to 3.14, not {sys.version.split()[0]}. Call this script with one of those.")
-    install({"fgdqn": "", "mkdocs": "[docs]"}.get(command[0], "[test,lint]"))
+    install("" if command[0] == "fgdqn" else "[test,lint,docs]")
     os.environ["PATH"] = f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
     if os.name == "nt":  # where exec would return to the shell at once, and lose the exit status
         sys.exit(subprocess.call([shutil.which(command[0]) or command[0], *command[1:]]))

@@ -42,7 +42,8 @@ def examine(stored: StoredSeed, found: Findings, lab: Lab) -> Findings | None:
     evidence = found.evidence
     evidence |= {"model": "estimated", "gain_from_data": gain, "doubt": doubt} | split.coverage(visits, model.mdp)
     look_again = partial(_look_again, stored, lab=lab, evidence=evidence)
-    likely, found = found.likely, replace(found, look_again=look_again, likely=[], unlikely=[], closer_look=None)
+    likely, earns_well = found.likely, found.seems_sound
+    found = replace(found, look_again=look_again, likely=[], unlikely=[], seems_sound=False, closer_look=None)
 
     poor = POOR_GAP * objective.stake
     if gain > max(split.MOST * promised, poor):  # the data hold a better policy than the run's
@@ -66,7 +67,7 @@ def examine(stored: StoredSeed, found: Findings, lab: Lab) -> Findings | None:
     neglectful = evidence["neglected_pairs"] > 0
     if not neglectful and doubt > GREAT_DOUBT:
         return replace(found, cause="data", proven=True, refutable=True, suspects=["data"])
-    sound = found.seems_sound and doubt <= CLEAR and not evidence["untried_pairs"]
+    sound = earns_well and doubt <= CLEAR and not evidence["untried_pairs"]
     signs: dict[Cause, bool] = {"exploration": neglectful, "data": doubt > SLIGHT_DOUBT}
     return replace(found, seems_sound=sound, suspects=[each for each in signs if signs[each] or not sound])
 
