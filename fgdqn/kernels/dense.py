@@ -15,14 +15,15 @@ from jax.custom_derivatives import SymbolicZero
 from jax.experimental.layout import Layout, with_layout_constraint
 
 from fgdqn.kernels.linear_map import linear_map
+from fgdqn.kernels.processor import LIMITS
 
 MOST_TERMS = 32
 MOST_ENTRIES = 16_384  # of a factor that is read again for each row, and so must stay in a near cache
 MOST_SUMS = 512  # entries of a product that are each a sum along two rows
 LARGE = 200_000  # entries of a matrix that fills the cache of one core
 CHAIN = 8  # additions that wait for each other
-LANES = 16  # numbers in a vector
-WRITTEN_VECTORS = range(8, 17)  # of a row. With fewer, LLVM vectorises across the rows; more outgrow the registers
+LANES = 16  # numbers in a piece of a row
+PIECES = range(8, 17)  # of a row. With fewer, LLVM vectorises across the rows; more outgrow the registers
 
 stored = lax.optimization_barrier  # else XLA computes the value again inside each kernel that reads it
 
@@ -65,6 +66,7 @@ def _times_kernel(axis: int, kernel: Array, x: Array) -> Array:
 def _weight_gradients(axis: int, x: Array, gradient: Array) -> tuple[Array, Array]:
     """The kernel's and the bias's, from the `gradient` of the output."""
     if axis == 0:
+        gradient = laid_out(gradient)
         return _rows_by_rows(x, gradient), stored(gradient.sum(1))
     if gradient.shape[1] == 1:
         return stored(_product(gradient.T, x)).T, total(gradient, 0)
@@ -77,7 +79,7 @@ def _weight_gradients(axis: int, x: Array, gradient: Array) -> tuple[Array, Arra
 
 def _input_gradient(axis: int, kernel: Array, gradient: Array) -> tuple[Array]:
     if axis == 0:
-        return (_product(kernel, gradient),)
+        return (_product(kernel, laid_out(gradient)),)
     if gradient.shape[1] == 1:
         return (gradient * kernel.T,)
     if kernel.size > LARGE:
@@ -94,7 +96,8 @@ def relu(x: Array) -> Array:
 @relu.defjvp
 def _relu_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     y = relu(*primals)
-    return y, jnp.where(y > 0, tangents[0], 0)
+    slope = jnp.where(y > 0, 1, y)  # choosing the tangent itself would become a masked store, which AVX2 does slowly
+    return y, slope * stored(tangents[0])
 
 
 def total(x: Array, axis: int) -> Array:
@@ -154,19 +157,25 @@ def _row_product(row: Array, b: Array) -> Array:
 def _rows_by_rows(a: Array, b: Array) -> Array:
     """a @ b.T."""
     sums, is_near = len(a) * len(b), max(a.size, b.size) <= MOST_ENTRIES
-    vectors, rest = divmod(a.shape[1], LANES)
-    if is_near and sums <= 2 * MOST_SUMS and vectors in WRITTEN_VECTORS and not rest:
-        pieces = zip(jnp.split(a, vectors, axis=1), jnp.split(b, vectors, axis=1), strict=True)
-        return stored(_added([x[:, None] * y for x, y in pieces], chain=2).sum(2))  # XLA's own sum is one long chain
+    pieces, rest = divmod(a.shape[1], LANES)
+    if is_near and sums <= 2 * MOST_SUMS and sums * a.shape[1] <= LIMITS.products and pieces in PIECES and not rest:
+        terms = [x[:, None] * y for x, y in zip(jnp.split(a, pieces, 1), jnp.split(b, pieces, 1), strict=True)]
+        return stored(_added(terms, LIMITS.chain).sum(2))  # XLA's own sum is one long chain
     if is_near and sums <= MOST_SUMS:
         return stored((a[:, None] * b).sum(2))
     return a @ b.T
 
 
 def _outer_products(a: Array, b: Array, along: int) -> Array:
-    """The sum of one for each row of b, with a's slice at that index."""
+    """The sum of one for each row of b, with a's slice at that index. Each kernel adds as many as registers allow."""
     columns = [lax.index_in_dim(a, index, along).reshape(-1, 1) for index in range(len(b))]
-    return _added([lax.mul(column, lax.index_in_dim(b, index, 0)) for index, column in enumerate(columns)], CHAIN)
+    terms = [lax.mul(column, lax.index_in_dim(b, index, 0)) for index, column in enumerate(columns)]
+    kernels = math.ceil(len(b) / LIMITS.factors) if len(columns[0]) > 1 else 1
+    size = math.ceil(len(b) / kernels)
+    found = _added(terms[:size], CHAIN)
+    for first in range(size, len(b), size):
+        found = _added([stored(found), *terms[first : first + size]], CHAIN)
+    return found
 
 
 def _added(terms: list[Array], chain: int) -> Array:

@@ -7,7 +7,7 @@ import pytest
 from compiling import quickly
 
 from fgdqn.core.schema import NetworkConfig
-from fgdqn.kernels import convolution, dense
+from fgdqn.kernels import convolution, dense, processor
 from fgdqn.networks import fast
 from fgdqn.networks.q_function import QFunction
 from fgdqn.problems.problem import Problem
@@ -85,6 +85,13 @@ def test_convolutions_under_vmap_and_in_both_modes_of_differentiation():
 def test_gradients_that_sum_over_a_long_batch(batch):
     q, thetas, x = make({"name": "mlp", "hidden": [6]}, (2,), batch, FUSED)
     assert_agree(lambda q: jax.grad(loss, 1)(q, thetas[0], x), q)
+
+
+@pytest.mark.parametrize("limits", [processor.AVX2, processor.OTHERS])
+def test_products_with_more_factors_than_some_processors_hold(limits, monkeypatch):
+    monkeypatch.setattr(dense, "LIMITS", limits)
+    q, thetas, x = make({"name": "mlp", "hidden": [26]}, (13,), 128, FUSED)
+    assert_agree(lambda q: jax.value_and_grad(loss, 1)(q, thetas[0], x), q)
 
 
 def test_relu_keeps_a_nan():
