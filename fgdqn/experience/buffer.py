@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -163,7 +164,7 @@ class Replay(Pytree):
         if buffer.priorities and self.frames:  # a row without its frames counts for nothing, and so loses its priority
             is_lost = self._row(n, indices) >= size
             whole, weight = jnp.where(is_lost, self._row(n, 0), indices), jnp.where(is_lost, 0, weight)
-        batch = self._extended(self._batch(self.as_learned(buffer.rows, whole), weight), buffer.rows, whole, n)
+        _, batch = self._returns(buffer.rows, whole, weight, n)
         first, last = self._observed(buffer, batch.observation), self._observed(buffer, batch.next_observation)
         return batch._replace(observation=first, next_observation=last), indices
 
@@ -241,7 +242,7 @@ class Replay(Pytree):
         """Among how many of the newest transitions each draw of a batch chooses."""
         if not self.recent_draws:
             return size
-        return jnp.where(jnp.arange(self.batch_size) < self.recent_draws, jnp.maximum(size // RECENT, 1), size)
+        return jnp.where(jnp.arange(self.batch_size) < self.recent_draws, jnp.maximum(lax.div(size, RECENT), 1), size)
 
     def _batch(self, transitions: Transition, weight: Array) -> Batch:
         def with_outcome(outcome: Outcome) -> Batch:
@@ -253,17 +254,25 @@ class Replay(Pytree):
         second = with_outcome(transitions.second) if transitions.second else None
         return with_outcome(transitions.outcome)._replace(second=second)
 
-    def _extended(self, batch: Batch, stored: Array, indices: Array, n: Array) -> Batch:
-        """For n-step returns, each outcome runs on for as long as the next stored transition begins where it ends."""
-        for _ in range(self.n_step - 1):
-            following = (indices + self.envs.count) % self.length
-            next_steps = self.as_learned(stored, following)
-            later = self._batch(next_steps, batch.weight)
-            age = self._row(n, indices)
-            joins = _goes_on(batch, later, 0 if self.frames else ROUNDING) & (age >= self.envs.count)
+    def _returns(self, stored: Array, indices: Array, weight: Array, n: Array) -> tuple[Batch, Batch]:
+        """The batch of these rows, first as single steps and then with n-step returns.
+
+        Each outcome runs on for as long as the next stored transition begins where it ends.
+        """
+        ahead = np.arange(self.n_step, dtype=np.int32)[:, None] * self.envs.count
+        all_rows = lax.rem(indices + ahead, self.length).ravel() if self.n_step > 1 else indices
+        steps = self.as_learned(stored, all_rows)  # at once, since each reading of rare rewards is a dozen kernels
+        first, *following = (
+            jax.tree.map(lambda field, k=k: field[k * len(indices) : (k + 1) * len(indices)], steps)
+            for k in range(self.n_step)
+        )
+        singles = batch = self._batch(first, weight)
+        age, joins = self._row(n, indices), jnp.ones(len(indices), bool)
+        for k, step in enumerate(following, 1):
+            later = self._batch(step, weight)
+            joins &= _goes_on(batch, later, 0 if self.frames else ROUNDING) & (age >= k * self.envs.count)
             if self.cut:
-                joins &= ~jnp.asarray(next_steps.explored)
-            indices = jnp.where(joins, following, indices)
+                joins &= ~jnp.asarray(step.explored)
             batch = batch._replace(
                 reward=jnp.where(joins, td_target(batch.reward, batch.discount, later.reward), batch.reward),
                 discount=jnp.where(joins, batch.discount * later.discount, batch.discount),
@@ -271,7 +280,7 @@ class Replay(Pytree):
                 ended=jnp.where(joins, later.ended, batch.ended),
                 steps=batch.steps + joins,
             )
-        return batch
+        return singles, batch
 
     def _row(self, n: Array, age: Array | int) -> Array:
         row = lax.rem(n, self.length) - age

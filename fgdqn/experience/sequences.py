@@ -23,8 +23,8 @@ class Sequences(Replay):
         ends = below(bits, jnp.maximum(self._reach(size) - before_end[0], 1))[:: self.steps]
         ages = (ends + before_end).ravel()
         is_stored, indices = ages < size, self._row(n, jnp.minimum(ages, size - 1))
-        singles = self._batch(self.as_learned(buffer.rows, indices), is_stored.astype(jnp.float32))
-        batch, numbers = self._extended(singles, buffer.rows, indices, n), jnp.arange(1, self.batch_size + 1)
+        singles, batch = self._returns(buffer.rows, indices, is_stored.astype(jnp.float32), n)
+        numbers = jnp.arange(1, self.batch_size + 1)
 
         links = jnp.pad(numbers * (is_stored & ~singles.ended), (stretches, 0))[: self.batch_size]
         last = numbers + (batch.steps - 1) * stretches  # the row with which an n-step return ends
