@@ -23,6 +23,7 @@ from fgdqn.system.runtime import OPTIONS, REPEATABLE
 from fgdqn.training import bad_values, exchange, seed_batch
 
 EPISODES_PER_CUT = 20  # under the automatic cap, a host stops when one in so many of its episodes has been cut off
+KNOWN_BYTES, ENTRY_BYTES = 2**24, 128  # for the observations whose actions a host keeps, and Python's own for each
 
 _Episode = tuple[float, int, bool, bool]  # what it earned, in how many steps, and terminated and truncated
 _Steps = Generator[tuple[int, int], Any, None]  # it gives the episode and the step, from 0, and is sent the action
@@ -113,14 +114,22 @@ class Evaluator:
         mask = {} if environment.allowed is None else {"allowed": (np.uint32, environment.allowed.shape)}
         message = exchange.blank_message(first=(np.uint32, ()), **mask, observation=(shown.dtype.type, shown.shape))
 
+        room = 0 if policy.observer.has_memory else KNOWN_BYTES // (message.nbytes + ENTRY_BYTES)
+
         def host(step: int) -> exchange.Host:
+            """Without a memory, an observation that comes again needs no second pass through the network."""
             first, observation = message["first"], message["observation"]
+            known: dict[bytes, Any] = {}
             with suppress(StopIteration):
                 while True:
                     first[...], observation[...] = not step, environment.observation
                     if mask:
                         message["allowed"] = environment.allowed
-                    _, step = steps.send((yield))
+                    if (action := known.get(seen := message.tobytes())) is None:
+                        action = yield
+                        if len(known) < room:
+                            known[seen] = action
+                    _, step = steps.send(action)
 
         state = jax.device_put(policy.begin(1), policy.theta.device)
         exchange.run(partial(_greedy_turns, policy), state, host(step), message, self.problem.parts.shape)

@@ -106,6 +106,7 @@ class HostStepper(Stepper):
         self.environment = host_vector(problem, host_seed(int(seed), "problem"), config.envs)
         self.observation: np.ndarray | None = None
         self.total: Any = 0.0
+        self._reached: _Progress | None = None  # by the last chunk. Building it anew takes half a millisecond
         self._as_bytes = agent.replay.frames is not None and problem.gives_bytes
 
     def advance(self, first: int, stop: int) -> tuple[loop.Snapshot, Episodes]:
@@ -120,7 +121,9 @@ class HostStepper(Stepper):
             message = exchange.blank_message(reward=number, terminated=flag, truncated=flag, shown=both)
             action, program = np.asarray(self.state.source["action"]), partial(_turns, self.agent, self.seed)
             host = self._play(range(first, stop, self.config.envs), action.tolist(), message, episodes)
-            self.state = exchange.run(program, self._progress(first, shown), host, message, action.shape).state
+            now = (self._reached or self._progress(first, shown))._replace(state=self.state)
+            self._reached = exchange.run(program, now, host, message, action.shape)
+            self.state = self._reached.state
         return _snapshot(self.agent, self.state, stop), episodes
 
     def _progress(self, n: int, shown: np.ndarray) -> _Progress:

@@ -33,6 +33,7 @@ class Stepper:
         state = _start(agent, source, seed, pairs=problem.mdp.pairs if problem.mdp else 0)
         # A start that uses none of its arguments is tied to no device, and `advance` would compile for both cases.
         self.state = jax.device_put(state, seed.device)
+        self._measurement: int | None = 0  # no earlier step has one
 
     @property
     def theta(self) -> Array:
@@ -41,8 +42,10 @@ class Stepper:
     def update_normalization(self, n: int) -> int | None:
         """Before the steps that follow the first n, if that is due. Gives the step of the next measurement."""
         scaling, (learned, buffer) = self.agent.scaling, self.state.agent
-        if not scaling.rows:
+        if not scaling.rows or self._measurement is None:
             return None
+        if n < self._measurement:
+            return self._measurement
         statistics = jax.device_get(learned.statistics)
         if n == self._next_measurement(statistics):
             earlier, count = statistics, n - int(statistics["step"]) if scaling.inputs else 1
@@ -53,7 +56,8 @@ class Stepper:
             self.state = self.state._replace(agent=AgentState(learned, buffer))
             if self._has_coarse_rollouts and statistics["unit"] != earlier["unit"]:
                 self._revalue(statistics["unit"] / earlier["unit"])
-        return self._next_measurement(statistics)
+        self._measurement = self._next_measurement(statistics)
+        return self._measurement
 
     def _revalue(self, factor: float) -> None:
         """Q has been multiplied by this, so the values that were acted on follow."""

@@ -44,6 +44,10 @@ class Observer(Pytree):
         return self.parts.count
 
     @property
+    def has_memory(self) -> bool:
+        return type(self) is not Observer
+
+    @property
     def state_size(self) -> int:
         return 0
 

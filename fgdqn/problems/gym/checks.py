@@ -13,11 +13,12 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, On
 
 from fgdqn.problems.broken import NOT_FINITE, BadValue
 
+FLOAT32 = np.dtype(np.float32)
 LARGEST = float(np.finfo(np.float32).max)
 
 
 def as_reward(value: Any) -> float:
-    reward = value if isinstance(value, int | float) else _numbers("reward", value, ()).item()
+    reward: Any = value if isinstance(value, (float, int, np.float32)) else _numbers("reward", value, ()).item()
     if not abs(reward) <= LARGEST:
         raise BadValue("reward", value, NOT_FINITE)
     return float(reward)
@@ -32,15 +33,18 @@ def as_flag(name: str, value: Any) -> bool:
     return bool(number)
 
 
-def as_floats(space: Box, value: Any, what: str = "observation") -> np.ndarray:
+def as_floats(shape: tuple[int, ...], value: Any, what: str = "observation") -> np.ndarray:
     """A new float32 array: environments may overwrite theirs."""
-    array = _numbers(what, value, space.shape)
+    is_usual = type(value) is np.ndarray and value.dtype is FLOAT32 and value.shape == shape
+    if is_usual and 0 not in np.isfinite(value).tobytes():  # far quicker than `all`, for a few numbers
+        return value.copy()
+    array = _numbers(what, value, shape)
     if array.dtype.kind == "f":
         valid = np.isfinite(array) if array.itemsize <= 4 else np.abs(array) <= LARGEST
         if np.count_nonzero(valid) < array.size:
             index = np.argwhere(~valid)[0]
             raise BadValue(f"{what} entry {index.tolist()} =" if array.ndim else what, array[tuple(index)], NOT_FINITE)
-    return np.array(array, np.float32, order="C")
+    return array.astype(np.float32, "C").reshape(shape)
 
 
 def check_observation(space: Space, value: Any, what: str = "observation") -> None:
@@ -50,7 +54,7 @@ def check_observation(space: Space, value: Any, what: str = "observation") -> No
             number = value if isinstance(value, int) else _numbers(what, value, ()).item()
             fits = 0 <= number - int(space.start) < int(space.n) and number % 1 == 0
         case Box():
-            as_floats(space, value, what)
+            as_floats(space.shape, value, what)
             fits = True
         case MultiDiscrete():
             offsets = _numbers(what, value, space.shape) - space.start

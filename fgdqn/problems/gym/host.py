@@ -96,7 +96,8 @@ class GymEnvironment:
         if self._tap:
             self.raw_reward, self._tap.total = self._tap.total, 0.0
         encoded = self._record(list(map(int, action)) if self._parts.factored else int(action), observation, reward)
-        terminated, truncated = as_flag("terminated", terminated), as_flag("truncated", truncated)
+        if terminated is not False or truncated is not False:
+            terminated, truncated = as_flag("terminated", terminated), as_flag("truncated", truncated)
         if not terminated:
             self.allowed = self._mask(observation, info, ended=truncated)
         elif self.allowed is not None:
@@ -105,7 +106,7 @@ class GymEnvironment:
 
     def _mask(self, observation: Any, info: Any, ended: bool) -> np.ndarray | None:
         if self._read_mask is None:
-            if self._masks and not ended:
+            if self._masks and not ended and (info or self._masks.watched):
                 refuse_late_mask(self._env, self._masks.watched, observation, info)
             return None
         allowed = self._read_mask(observation, info)
@@ -118,7 +119,7 @@ class GymEnvironment:
 
     def _record(self, move: int | list[int], observation: Any, reward: float) -> np.ndarray:
         self.observation = encoded = self._encode(observation)
-        self._checksum = crc32(encoded.data, crc32(pack("d", reward), self._checksum))
+        self._checksum = crc32(pack("d", reward) + encoded.tobytes(), self._checksum)
         if len(moves := self._stretches[-1].moves) < LONGEST_STRETCH:
             moves.append(move)
         return encoded

@@ -1,7 +1,7 @@
 """The entries and attributes of an environment whose names suggest an action mask."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -61,6 +61,18 @@ def suggestive_entries(holder: Any, place: Place) -> Iterator[Place]:
                 yield from inner
             elif is_suggestive(key):
                 yield (*place, key)
+
+
+def clear_entries(info: Any) -> Iterable[Place]:
+    """It is asked at every step, and most infos are flat and have the same keys each time."""
+    if type(info) is dict and _are_plain(tuple(info), tuple(map(type, info.values()))):
+        return ()
+    return filter(is_clear, suggestive_entries(info, ("info",)))
+
+
+@lru_cache(maxsize=256)
+def _are_plain(keys: tuple[Any, ...], types: tuple[type, ...]) -> bool:
+    return not any(map(is_suggestive, keys)) and not any(issubclass(each, _NESTS) for each in types)
 
 
 def suggestive_members(env: gymnasium.Env) -> list[Place]:

@@ -52,8 +52,7 @@ def find_masks(env: gymnasium.Env, name: str, settings: MaskSettings) -> Found:
 
 def refuse_late_mask(env: gymnasium.Env, watched: tuple[Place, ...], observation: Any, info: Any) -> None:
     """For each step of an environment in which the search found no mask, so that the learner stores none."""
-    in_info = filter(mask_names.is_clear, mask_names.suggestive_entries(info, ("info",))) if info else ()
-    for place in (*watched, *in_info):
+    for place in (*watched, *mask_names.clear_entries(info)):
         if (given := value_at(place, env, observation, info)) is None:
             continue
         readings = MaskForms(env.action_space).readings(given, may_list(place)).values()

@@ -141,7 +141,8 @@ def encoder(space: Space, numbered: bool = True) -> Callable[[Any], np.ndarray]:
         return partial(_state_index, space, ranges, _integers(space))
     shape = _shape(space)
     if isinstance(space, Box):
-        return lambda observation: as_floats(space, observation).reshape(shape)
+        floats = partial(as_floats, space.shape)
+        return floats if shape == space.shape else lambda observation: floats(observation).reshape(shape)
     return partial(_flattened, space)
 
 
