@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from fgdqn.kernels.rotation import cos_and_sin
+
 LONGEST = 1000  # steps for which a unit remembers at first
 PERIODS = 6  # of 2, 4, 8 and so on
 TURNING_RATE = 0.1  # an error in an angle adds up over the steps, so angles learn more slowly than the rest
@@ -29,7 +31,7 @@ class RotatingCell(nn.RNNCellBase):
         gate = nn.sigmoid(gate_bias + nn.Dense(units, kernel_init=nn.initializers.zeros, name="gate")(x))
         angle = x @ dials + TURNING_RATE * nn.Dense(units, kernel_init=nn.initializers.zeros, name="angle")(x)
         real, imaginary = carry[..., :units], carry[..., units:]
-        cos, sin = jnp.cos(angle), jnp.sin(angle)
+        cos, sin = cos_and_sin(angle)
         turned = jnp.concatenate([cos * real - sin * imaginary, sin * real + cos * imaginary], -1)
         candidate = jnp.tanh(nn.Dense(2 * units, name="candidate")(x))
         carry = turned + jnp.concatenate([gate, gate], -1) * (candidate - turned)

@@ -62,10 +62,14 @@ class _Pass:
     def __init__(self, kernels: Kernels) -> None:
         self.kernels, self.fused = kernels, kernels.fused
         self.results: list[tuple[Array, Array]] = []  # what each layer returned, and the same as a matrix
+        self.in_cell = False
 
     def intercept(self, call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         layer = context.module
-        if context.method_name == "__call__" and len(args) == 1 and not kwargs and _is_served(layer, args[0]):
+        if isinstance(layer, nn.RNNCellBase) and context.method_name == "__call__":
+            return self._cell(call, *args, **kwargs)
+        is_plain_call = context.method_name == "__call__" and len(args) == 1 and not kwargs
+        if is_plain_call and not self.in_cell and _is_served(layer, args[0]):
             match layer:
                 case nn.Dense():
                     return self._dense(layer, *args)
@@ -76,6 +80,13 @@ class _Pass:
                 case Activation():
                     return self._activation(layer, call, *args)
         return call(*args, **kwargs)
+
+    def _cell(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Its layers stay Flax's. It works much on each number, which is slow if some lie with the batch last."""
+        outer, self.in_cell = self.in_cell, True
+        results = call(*args, **kwargs)
+        self.in_cell = outer
+        return jax.tree.map(dense.laid_out, results) if self.fused else results
 
     def _dense(self, layer: nn.Dense, x: Array) -> Array:
         matrix = self._matrix(x, lay_out=self.fused)

@@ -7,7 +7,7 @@ import pytest
 from compiling import quickly
 
 from fgdqn.core.schema import NetworkConfig
-from fgdqn.kernels import convolution, dense, processor
+from fgdqn.kernels import convolution, dense, processor, rotation
 from fgdqn.networks import fast
 from fgdqn.networks.q_function import QFunction
 from fgdqn.problems.problem import Problem
@@ -92,6 +92,13 @@ def test_products_with_more_factors_than_some_processors_hold(limits, monkeypatc
     monkeypatch.setattr(dense, "LIMITS", limits)
     q, thetas, x = make({"name": "mlp", "hidden": [26]}, (13,), 128, FUSED)
     assert_agree(lambda q: jax.value_and_grad(loss, 1)(q, thetas[0], x), q)
+
+
+def test_the_polynomial_cosine_and_sine_with_their_slopes():
+    angle = np.linspace(-10, 10, 2001, dtype=np.float32)
+    cos, sin = np.cos(angle, dtype=float), np.sin(angle, dtype=float)
+    found = quickly(lambda x: jax.jvp(rotation.cos_and_sin, [x], [jnp.ones_like(x)]))(angle)
+    np.testing.assert_allclose(found, [[cos, sin], [-sin, cos]], atol=1e-6)
 
 
 def test_relu_keeps_a_nan():
