@@ -41,13 +41,11 @@ KEYS_SHARE = 0.6  # of the terminal's width, for the columns that name a setting
 EPISODE_BYTES = 8_000_000  # plenty for a picture, and memory stays flat however long the run
 
 
-def preload(several_seeds: bool = True) -> None:
+def preload() -> None:
     """Imports what `show_results` needs, for a background thread to call during training."""
     with process.importing():
         import_module("fgdqn.results.curves")
         import_module("PIL.PngImagePlugin")
-        if several_seeds:
-            import_module("scipy.special")
 
 
 def terminal() -> Console:

@@ -38,7 +38,7 @@ def run_watched(
         return {}
     seeds = sum(job.config.seeds for job in jobs)
     total = steps or sum(job.config.steps * job.config.seeds for job in jobs)
-    loader, advice = Thread(target=preload, args=[seeds > 1]), resume_advice(folder, again)
+    loader, advice = Thread(target=preload), resume_advice(folder, again)
     with stop_on_signals(advice) as stop:
         print(f"Training {seeds:,} seed{'s' * (seeds != 1)} in {printable(folder)}", file=sys.stderr)
         run = _submit(Launcher.of(launcher, folder), folder, jobs) if launcher else partial(run_jobs, jobs)

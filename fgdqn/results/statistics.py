@@ -15,6 +15,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -205,7 +206,15 @@ def _finite(values: ArrayLike) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
+@lru_cache(maxsize=64)
 def _student(freedom: float) -> float:
-    from scipy.special import stdtrit  # a slow import, which a run of one seed does without
+    """The 97.5% point of Student's t. Importing SciPy's would add a thirtieth to a short run.
 
-    return float(stdtrit(freedom, 0.975))
+    With t = sqrt(freedom) tan(a), the density of a is scale * cos(a) ** (freedom - 1). Newton's method finds a.
+    """
+    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
+    (nodes, weights), angle = np.polynomial.legendre.leggauss(24), 0.0
+    for _ in range(12):
+        mass = scale * angle / 2 * weights @ np.cos(angle / 2 * (nodes + 1)) ** (freedom - 1)
+        angle += (0.475 - mass) / (scale * math.cos(angle) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(angle)

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from fgdqn.results.statistics import (
+    _student,
     interquartile_mean,
     mean_band,
     mean_interval,
@@ -57,6 +58,11 @@ def test_a_share_of_ten_seeds_is_covered_about_95_times_in_100():
 def test_shares_agree_with_scipy(count, seeds):
     result = share(count, seeds)
     assert (result.low, result.high) == pytest.approx(stats.binomtest(count, seeds).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 19, 10_000])
+def test_students_quantile_agrees_with_scipy(freedom):
+    assert _student(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-8)
 
 
 def test_a_symmetric_sample_gets_students_interval():
