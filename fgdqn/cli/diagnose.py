@@ -31,6 +31,7 @@ from typing import TYPE_CHECKING
 from fgdqn.core.errors import Refusal
 from fgdqn.execution import processes
 from fgdqn.execution.signals import exit_on_signals, handling
+from fgdqn.system import process
 
 if TYPE_CHECKING:
     from fgdqn.diagnosis.result import Diagnosis
@@ -48,7 +49,7 @@ def main(argv: list[str]) -> int:
         "--seconds", type=float, metavar="N", help="stop after so long. A second call carries on from there"
     )
     args = parser.parse_args(argv)
-    with exit_on_signals(lambda: ""):
+    with exit_on_signals(lambda: ""), process.importing():
         processes.start(seeds=2)  # it imports JAX while this process does
         from fgdqn.diagnosis.folder import diagnose_folders
         from fgdqn.diagnosis.result import Suspicion

@@ -23,6 +23,7 @@ from fgdqn.results.verdict import is_poor
 from fgdqn.store.folder import write_json
 from fgdqn.store.jobs import stored_job
 from fgdqn.store.load import StoredJob, find_jobs, load_job, read_summary
+from fgdqn.system import runtime
 
 FILE, PICTURE = "diagnosis.json", "diagnosis.png"
 FINISHING, FOR_A_PICTURE = 2.0, 0.25  # seconds that are kept back: for a compilation under way, and for each job
@@ -58,6 +59,7 @@ def diagnose_folders(
     start = time.monotonic() if began is None else began
     if seconds is not None and not seconds > 0:
         raise Refusal(f"A diagnosis cannot take {seconds} seconds. Give a number above 0.")
+    runtime.devices()  # reading a checkpoint would start JAX with settings that slow the trials several times
     subjects, unread = _open_jobs(roots)
     yield from unread
     deadline = Deadline(start + (seconds or math.inf) - FINISHING - FOR_A_PICTURE * len(subjects))
