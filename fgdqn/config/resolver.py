@@ -121,6 +121,14 @@ class Resolver:
         return self.network_recipe and self.problem.parts.factored
 
     @property
+    def sparse_recipe(self) -> bool:
+        """Whether that recipe applies where a greedy policy can go in circles, and no reward tells it so."""
+        problem = self.problem
+        if not (problem.may_recur and problem.pays_rarely) or problem.states or problem.preprocessed or problem.log:
+            return False
+        return self.network_recipe and self.buffered and not self.parts_recipe and self["memory.name"] == "none"
+
+    @property
     def recurrent(self) -> bool:
         return self.written.get("memory.name") == "recurrent"
 

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -255,23 +256,26 @@ class Replay(Pytree):
 
     def _extended(self, batch: Batch, stored: Array, indices: Array, n: Array) -> Batch:
         """For n-step returns, each outcome runs on for as long as the next stored transition begins where it ends."""
-        for _ in range(self.n_step - 1):
-            following = (indices + self.envs.count) % self.length
-            next_steps = self.as_learned(stored, following)
-            later = self._batch(next_steps, batch.weight)
-            age = self._row(n, indices)
-            joins = _goes_on(batch, later, 0 if self.frames else ROUNDING) & (age >= self.envs.count)
-            if self.cut:
-                joins &= ~jnp.asarray(next_steps.explored)
-            indices = jnp.where(joins, following, indices)
+        if self.n_step == 1:
+            return batch
+        ages = self._row(n, indices) - self.envs.count * jnp.arange(self.n_step)[:, None]
+        places = self._row(n, jnp.maximum(ages, 0))
+        steps = jax.vmap(partial(self.as_learned, stored))(places)
+        path = jax.vmap(self._batch, (0, None))(steps, batch.weight)
+        earlier, later = jax.tree.map(lambda field: field[:-1], path), jax.tree.map(lambda field: field[1:], path)
+        joins = jax.vmap(_goes_on, (0, 0, None))(earlier, later, 0 if self.frames else ROUNDING) & (ages[1:] >= 0)
+        if self.cut:
+            joins &= ~jnp.asarray(steps.explored)[1:]
+        for k in range(1, self.n_step):
+            whole = joins[k - 1] & (batch.steps == k)
+            indices = jnp.where(whole, places[k], indices)
             batch = batch._replace(
-                reward=jnp.where(joins, td_target(batch.reward, batch.discount, later.reward), batch.reward),
-                discount=jnp.where(joins, batch.discount * later.discount, batch.discount),
-                next_observation=jnp.where(joins, later.next_observation.T, batch.next_observation.T).T,
-                ended=jnp.where(joins, later.ended, batch.ended),
-                steps=batch.steps + joins,
+                reward=jnp.where(whole, td_target(batch.reward, batch.discount, path.reward[k]), batch.reward),
+                discount=jnp.where(whole, batch.discount * path.discount[k], batch.discount),
+                steps=batch.steps + whole,
             )
-        return batch
+        last = self._batch(self.as_learned(stored, indices), batch.weight)
+        return batch._replace(next_observation=last.next_observation, ended=last.ended)
 
     def _row(self, n: Array, age: Array | int) -> Array:
         row = lax.rem(n, self.length) - age

@@ -111,6 +111,7 @@ class Problem:
     scale: np.ndarray | float = 1.0
     deterministic: bool = False  # observation and action fix the reward and the next observation
     may_recur: bool = False  # random play showed no real-valued state, so observations may come again
+    pays_rarely: bool = False  # nearly all rewards of random play were 0
     episodic: bool = True
     masked: bool = False  # some actions are forbidden in some states
     mask_place: tuple[Any, ...] | None = None  # where an environment keeps its masks, if in none of the standard places

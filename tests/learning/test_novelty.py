@@ -4,6 +4,7 @@ import itertools
 import math
 from types import SimpleNamespace
 
+import gymnasium
 import jax
 import numpy as np
 import pytest
@@ -114,3 +115,37 @@ def test_only_a_drifting_real_number_rules_out_recurrence():
 def test_the_first_reward(returns, step):
     episodes = {"return": np.array(returns), "step": 10 * np.arange(1, len(returns) + 1)}
     assert first_reward(SimpleNamespace(episodes=episodes)) == step
+
+
+class Corridor(gymnasium.Env):
+    """A one-hot place, which any action moves on. Each lap of `lap` steps pays once."""
+
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (PLACES,)), gymnasium.spaces.Discrete(ACTIONS)
+
+    def __init__(self, lap):
+        self.lap = lap
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = -1
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.time += 1
+        return np.eye(PLACES, dtype=np.float32)[self.time % PLACES], float(self.time % self.lap == 0), False, False, {}
+
+
+gymnasium.register("PayingCorridor-v0", Corridor, max_episode_steps=200)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("+env.kwargs.lap=100", (10, 5e-4)),
+        ("+env.kwargs.lap=5", (3, 2e-3)),
+        ("+env.kwargs.lap=100 memory=history", (3, 2e-3)),
+    ],
+)
+def test_rare_rewards_get_long_returns_and_small_steps(line, expected):
+    config = fgdqn.configure("env=gym", "env.id=PayingCorridor-v0", *line.split())
+    assert (config.replay.n_step, config.optimizer.lr) == expected

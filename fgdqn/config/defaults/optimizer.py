@@ -23,6 +23,8 @@ def lr(job: Resolver) -> Choice:
     if job.pqn_on_images and optimizer in ADAMS:
         own = job.written.get("agent.lr_on_images")
         return (5e-4, PQN) if own is None else (own, "the agent's step size on images")
+    if job.sparse_recipe and optimizer in ADAMS:
+        return 5e-4, "rewards are rare, so a wasted step costs less value than larger steps would shake Q by"
     if job.network_recipe and optimizer in ADAMS:
         return 2e-3 if job.kind == "mlp" else 1e-3, RECIPE
     # A network of another name is refused once the config is whole.

@@ -50,6 +50,8 @@ def n_step(job: Resolver) -> Choice:
         return 1, "replay counts the successors of single steps"
     if _has_factored_levels(job):
         return 5, PARTS
+    if job.sparse_recipe:
+        return 10, "rewards are rare, so only a long path shows that the policy goes in circles"
     return (3, RECIPE) if job.network_recipe else (1, PLAIN)
 
 

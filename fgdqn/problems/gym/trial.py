@@ -21,7 +21,7 @@ from fgdqn.problems.gym.masks import MaskSource
 from fgdqn.problems.gym.raw_rewards import find_rescaler
 from fgdqn.problems.gym.usable import unusable_parts
 from fgdqn.problems.parts import Parts
-from fgdqn.problems.recurrence import may_recur
+from fgdqn.problems.recurrence import may_recur, pays_rarely
 
 TRIAL_STEPS = 50
 MASK_STEPS = 1000  # in which two masks for one state would show, and most codes of a grid
@@ -31,13 +31,14 @@ class Host(NamedTuple):
     make: Callable[[int], GymEnvironment]  # from a seed
     masks: MaskSource | None
     numbered: bool  # False if one observation comes with several masks, since it is then not the whole state
-    facts: dict[str, Any]  # the fields of a Problem that its observations have shown
+    facts: dict[str, Any]  # the fields of a Problem that the trial has shown
 
 
 class _Played(NamedTuple):
     checksum: int  # of all that the environment returned
     masks: set[tuple[int | None, bytes]]  # each with its state, where states are finite
     steps: list[tuple[np.ndarray, np.ndarray]]  # each observation with its successor
+    rewards: list[float]
 
     @property
     def observations(self) -> np.ndarray:
@@ -53,7 +54,7 @@ def tried_host(env_id: str, kwargs: dict[str, Any], parts: Parts, settings: Mask
         by_state = play(MASK_STEPS).masks if any(state is not None for state, _ in first.masks) else set()
         facts = image_facts(env.observation_space, first.steps)
         facts |= grid_facts(env.observation_space, first.observations, lambda: play(MASK_STEPS).observations)
-        facts["may_recur"] = may_recur(first.steps)
+        facts |= {"may_recur": may_recur(first.steps), "pays_rarely": pays_rarely(first.rewards)}
         left_out = unusable_parts(env.observation_space).values()
         rescaler = generators.call(find_rescaler, env, generators, source)
     for part in left_out:
@@ -75,7 +76,7 @@ def tried_host(env_id: str, kwargs: dict[str, Any], parts: Parts, settings: Mask
 
 def _play(env_id: str, kwargs: dict[str, Any], parts: Parts, masks: Found | None, steps: int) -> _Played:
     with closing(GymEnvironment(env_id, kwargs, seed=0, masks=masks)) as env:
-        step, shown, pairs = 0, set(), []
+        step, shown, pairs, rewards = 0, set(), [], []
         try:
             observation = env.reset()
             for draw in np.random.default_rng(0).integers(parts.count, size=steps):
@@ -83,13 +84,14 @@ def _play(env_id: str, kwargs: dict[str, Any], parts: Parts, masks: Found | None
                 if env.allowed is not None:
                     shown.add((None if observation.ndim else int(observation), env.allowed.tobytes()))
                 before = observation
-                observation, _, terminated, truncated = env.step(parts.drawn(draw, env.allowed))
+                observation, reward, terminated, truncated = env.step(parts.drawn(draw, env.allowed))
                 pairs.append((before, observation))
+                rewards.append(reward)
                 if terminated or truncated:
                     observation = env.reset()
         except BadValue as bad:
             raise bad.blame(env_id, f"at step {step} of a trial") from None
-        return _Played(env.position()["checksum"], shown, pairs)
+        return _Played(env.position()["checksum"], shown, pairs, rewards)
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def gymnax_problem(
         advice = f" Check env.kwargs: {kwargs}." if kwargs else ""
         raise Refusal(f"Cannot make {env_id}: {explain(error)}{advice}") from error
     facts: Any = observations | {"masked": dynamics.mask is not None, "action_parts": dynamics.parts}
-    facts["may_recur"] = dynamics.may_recur
+    facts |= {"may_recur": dynamics.may_recur, "pays_rarely": dynamics.pays_rarely}
     return Problem(env_id, dynamics.parts.count, time_limit=limit, dynamics=partial(replace, dynamics), **facts)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from fgdqn.core.errors import Refusal
 from fgdqn.problems.gymnax.dynamics import GymnaxDynamics, State, Step
-from fgdqn.problems.recurrence import may_recur
+from fgdqn.problems.recurrence import may_recur, pays_rarely
 
 EPISODES = 16  # played side by side
 MOST_STEPS = 10_000  # beyond these, a clock is taken to keep its pace
@@ -26,7 +26,7 @@ TOLERANCE = 1e-4  # within which two observations or rewards are the same
 
 @cache
 def read_time_limit(dynamics: GymnaxDynamics, actions: int, limit: int) -> GymnaxDynamics:
-    """The dynamics, told what its limit means, and whether its observations may come again."""
+    """The dynamics, told what its limit means, and what random play has shown."""
     trial = _Trial(dynamics, actions)
     steps = min(limit, MOST_STEPS)
     first, second, last = trial.play(steps, limit)
@@ -36,8 +36,8 @@ def read_time_limit(dynamics: GymnaxDynamics, actions: int, limit: int) -> Gymna
     for states, time in ((first, 0), (last, steps)):  # a final payment may be zero in a first state
         limit_ends_game |= trial.shows_limit(_wind(states, ticks, -time), ticks, limit)
     done_includes_limit = bool(trial.step_to(limit, first, ticks).done.all())
-    recur = may_recur(trial.steps)
-    return replace(dynamics, limit_ends_game=limit_ends_game, done_includes_limit=done_includes_limit, may_recur=recur)
+    dynamics = replace(dynamics, may_recur=may_recur(trial.steps), pays_rarely=pays_rarely(trial.rewards))
+    return replace(dynamics, limit_ends_game=limit_ends_game, done_includes_limit=done_includes_limit)
 
 
 class _Trial:
@@ -49,6 +49,7 @@ class _Trial:
         self.step = jax.jit(jax.vmap(self._step))
         self.fixed_draws = self.draw()
         self.steps: list[tuple[np.ndarray, np.ndarray]] = []  # the first observations, each with its successor
+        self.rewards: list[float] = []
 
     def _step(self, state: State, action: jax.Array, bits: jax.Array) -> Step:
         action = self.dynamics.among_allowed(state, action)
@@ -68,6 +69,7 @@ class _Trial:
             step = self.step(states, *self.draw())
             if len(self.steps) < KEPT_STEPS:
                 self.steps += zip(np.asarray(states[1])[running], np.asarray(step.state[1])[running], strict=True)
+            self.rewards += np.asarray(step.reward)[running].tolist()
             running &= ~np.asarray(step.done)
             if step.truncated is not None and np.any(np.asarray(step.truncated)[running] != (time == limit)):
                 raise Refusal(

@@ -46,6 +46,7 @@ class GymnaxDynamics:
     limit_ends_game: bool = False
     done_includes_limit: bool = False  # gymnax's older style
     may_recur: bool = False  # as in a Problem
+    pays_rarely: bool = False  # likewise
     random_draws: ClassVar[int] = 2
 
     @classmethod
