@@ -12,8 +12,11 @@ from sparse_tasks import combination_lock
 from sweeping import differences, interrupted
 
 import fgdqn
+from fgdqn.learning.behaviors import Step
+from fgdqn.learning.behaviors.novelty import Novelty
 from fgdqn.learning.behaviors.novelty.cells import MEASURED_STEPS, Cells
 from fgdqn.learning.behaviors.novelty.graph import DISCOUNT, Graph
+from fgdqn.problems.problem import Problem
 from fgdqn.problems.recurrence import may_recur
 from fgdqn.results.exploration import first_reward
 
@@ -74,6 +77,16 @@ def test_the_plan_is_value_iteration_on_the_counted_successors():
     steps = np.arange(count, dtype=np.uint32), *steps[1:3], np.arange(count, dtype=np.uint32), ended
     full, _ = planned(Graph.empty(ACTIONS, PLACES), steps, np.arange(PLACES, dtype=np.uint32))
     assert full.size <= PLACES + 2 and full.size + full.forgotten == count
+
+
+def test_trips_come_back_to_an_ending_that_paid():
+    """One state, in which every action ends the episode. Only action 1 pays, though it was tried the most."""
+    behavior = Novelty(None, entries=1, states=1, parts=Problem("choice", ACTIONS).parts)
+    knowledge, learn = behavior.init(), jax.jit(behavior.learn)
+    for action in (0, 1, 1, 1, 2):
+        x, allowed = np.int32(0), np.ones(ACTIONS, bool)
+        knowledge = learn(knowledge, Step(x, allowed, action, (action == 1) - 0.5, x, np.True_))
+    assert knowledge.graph.novelty(np.uint32(0)).argmax() == 1
 
 
 def test_it_opens_a_lock_leaves_q_exact_and_resumes_exactly(tmp_path):

@@ -19,6 +19,8 @@ from fgdqn.problems.problem import Problem
 LONGEST_TRIP = 1024  # steps. Up to there, a trip has k steps or more with probability 1 / k
 MEAN_TRIP = sum(1 / k for k in range(1, LONGEST_TRIP + 1))
 NEW_EPISODE = -1
+# A paid ending counts as this much of a try. All values rest on it, and after one poor sample Q would avoid it.
+PAID_ENDING = 1 / 16
 
 
 class Knowledge(NamedTuple):
@@ -52,7 +54,7 @@ class Novelty(Behavior):
 
         def count(graph: Graph) -> Graph:
             key, next_key = self._key(cells, step.observation), self._key(cells, step.next_observation)
-            taken = self.parts.one_hot(step.action)
+            taken = self.parts.one_hot(step.action) * jnp.where(step.terminated & (step.reward > 0), PAID_ENDING, 1)
             return graph.counted(key, taken, step.allowed, next_key, step.terminated).planned(graph.steps)
 
         if cells is None:

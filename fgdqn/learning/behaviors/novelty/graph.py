@@ -51,14 +51,14 @@ class Graph(NamedTuple):
         return jnp.where(cell == UNKNOWN, 1, self._backup(rows(self.counts, known)[None], known[None])[0])
 
     def counted(self, key: Array, taken: Array, allowed: Array, next_key: Array, terminated: Array) -> "Graph":
-        """With one more step. `taken` and `allowed` hold a flag for each action."""
+        """With one more step. For each action, `taken` holds the tries that it counts as, and `allowed` a flag."""
         room = len(self.values)
         graph = only_if(self.size + 2 > room, lambda old: self._blank(room, len(taken), old.forgotten + old.size), self)
         graph, cell = graph._with(key)
         graph, successor = graph._with(jnp.where(terminated, key, next_key))
         tries, successors, times = _parts(rows(graph.counts, cell))
         slot = jnp.where((successors == successor) & (times > 0), -1, times).argmin(0)
-        changed = (jnp.arange(SUCCESSORS)[:, None] == slot) & taken & ~terminated
+        changed = (jnp.arange(SUCCESSORS)[:, None] == slot) & (taken > 0) & ~terminated
         tries = jnp.where(allowed, jnp.abs(tries) + taken, -jnp.abs(tries))  # the sign marks a forbidden action
         row = jnp.vstack([tries, jnp.where(changed, successor, successors), times + changed])
         counts = put(graph.counts, cell, lax.optimization_barrier(row))  # without barriers, XLA copies whole arrays
