@@ -4,6 +4,7 @@ import itertools
 import math
 from types import SimpleNamespace
 
+import gymnasium
 import jax
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ from sparse_tasks import combination_lock
 from sweeping import differences, interrupted
 
 import fgdqn
+from fgdqn.learning.behaviors import Step
+from fgdqn.learning.behaviors.novelty import Novelty
 from fgdqn.learning.behaviors.novelty.cells import MEASURED_STEPS, Cells
 from fgdqn.learning.behaviors.novelty.graph import DISCOUNT, Graph
+from fgdqn.problems.problem import Problem
 from fgdqn.problems.recurrence import may_recur
 from fgdqn.results.exploration import first_reward
 
@@ -75,6 +79,16 @@ def test_the_plan_is_value_iteration_on_the_counted_successors():
     assert full.size <= PLACES + 2 and full.size + full.forgotten == count
 
 
+def test_trips_come_back_to_an_ending_that_paid():
+    """One state, in which every action ends the episode. Only action 1 pays, though it was tried the most."""
+    behavior = Novelty(None, entries=1, states=1, parts=Problem("choice", ACTIONS).parts)
+    knowledge, learn = behavior.init(), jax.jit(behavior.learn)
+    for action in (0, 1, 1, 1, 2):
+        x, allowed = np.int32(0), np.ones(ACTIONS, bool)
+        knowledge = learn(knowledge, Step(x, allowed, action, (action == 1) - 0.5, x, np.True_))
+    assert knowledge.graph.novelty(np.uint32(0)).argmax() == 1
+
+
 def test_it_opens_a_lock_leaves_q_exact_and_resumes_exactly(tmp_path):
     combination_lock(tmp_path / "lock.npz", states=20)
     words = f"env=mdp env.path={tmp_path / 'lock.npz'} behavior=novelty steps=10000 log_every=500".split()
@@ -114,3 +128,37 @@ def test_only_a_drifting_real_number_rules_out_recurrence():
 def test_the_first_reward(returns, step):
     episodes = {"return": np.array(returns), "step": 10 * np.arange(1, len(returns) + 1)}
     assert first_reward(SimpleNamespace(episodes=episodes)) == step
+
+
+class Corridor(gymnasium.Env):
+    """A one-hot place, which any action moves on. Each lap of `lap` steps pays once."""
+
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (PLACES,)), gymnasium.spaces.Discrete(ACTIONS)
+
+    def __init__(self, lap):
+        self.lap = lap
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = -1
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.time += 1
+        return np.eye(PLACES, dtype=np.float32)[self.time % PLACES], float(self.time % self.lap == 0), False, False, {}
+
+
+gymnasium.register("PayingCorridor-v0", Corridor, max_episode_steps=200)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("+env.kwargs.lap=100", (10, 5e-4)),
+        ("+env.kwargs.lap=5", (3, 2e-3)),
+        ("+env.kwargs.lap=100 memory=history", (3, 2e-3)),
+    ],
+)
+def test_rare_rewards_get_long_returns_and_small_steps(line, expected):
+    config = fgdqn.configure("env=gym", "env.id=PayingCorridor-v0", *line.split())
+    assert (config.replay.n_step, config.optimizer.lr) == expected
