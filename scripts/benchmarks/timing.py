@@ -17,10 +17,10 @@ from typing import NamedTuple
 import psutil
 
 import fgdqn
-from fgdqn.execution.machine import cores
 from fgdqn.results.settings import Results
 
 PEERS = Path(__file__).parents[1] / "peers"
+NO_EVALUATION = "eval_every=1e9 eval_episodes=1 eval_steps=1"
 # As it was at first:
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
@@ -94,10 +94,9 @@ def slope(run: Callable[[str], Cost], line: str, seeds: int, steps: int) -> Slop
     return Slope(1e6 * each / seeds, long.seconds - each * steps, long.megabytes)
 
 
-def peer(program: Sequence[str], seeds: int, one_seed_a_process: bool = False) -> float:
-    """Microseconds for each step and seed. A trainer of single seeds gets a process on every core."""
-    copies = min(seeds, cores()) if one_seed_a_process else 1
-    return side_by_side([[*program, "--seeds", str(1 if one_seed_a_process else seeds)]] * copies)
+def peer(program: Sequence[str], seeds: int) -> float:
+    """Microseconds for each step and seed."""
+    return side_by_side([[*program, "--seeds", str(seeds)]])
 
 
 def on_each_core(program: Sequence[str]) -> float:
@@ -122,13 +121,3 @@ def spread(values: Sequence[float]) -> str:
         f"{value:.3g}" if value < 1000 else f"{value:,.0f}" for value in (median(values), min(values), max(values))
     )
     return middle if len(values) == 1 else f"{middle} ({low} to {high})"
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def header(title: str, *columns: str) -> None:
-    print(f"\n### {title}\n")
-    row(*columns)
-    print("|---" * len(columns) + "|")

@@ -1,8 +1,7 @@
-"""Stable-Baselines3's DQN, one seed on one core. SBX has the same interface."""
+"""Stable-Baselines3's DQN, one seed on one core."""
 
 import argparse
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import work
@@ -11,10 +10,10 @@ from stable_baselines3 import DQN
 NAMES = {"cartpole": "CartPole-v0", "acrobot": "Acrobot-v1"}
 
 
-def prepare(asked: argparse.Namespace, kind: Any = DQN) -> Callable[[], object]:
+def prepare(asked: argparse.Namespace) -> Callable[[], object]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    model = kind(
+    model = DQN(
         "MlpPolicy",
         NAMES[asked.task],
         policy_kwargs={"net_arch": asked.hidden},
