@@ -3,7 +3,8 @@
     fgdqn diagnose outputs/courier/first
 
 It adds `diagnosis.png` and `diagnosis.json` to each job's folder. One that stops early also leaves its trials in
-`.diagnosis/`, from which the next call carries on. The fields are:
+`.diagnosis/`, from which the next call carries on. With `--seconds`, a job that has a whole diagnosis keeps it. The
+fields are:
 
 - `cause` is one word, `second_cause` is another or null, and `causes` lists them. `explanation` holds the printed
   paragraphs.
@@ -94,8 +95,8 @@ def _show(diagnosis: "Diagnosis") -> None:
         )
         console.print(f"\nFix: {printable(shlex.join(diagnosis.mend))}", style="bold", soft_wrap=True)
         console.print(
-            f"On {len(diagnosis.fresh_seeds)} fresh seeds, the {METRICS[diagnosis.metric]} went from {before} to "
-            f"{after}."
+            f"The {METRICS[diagnosis.metric]} went from {before} on {len(diagnosis.baseline)} seeds to {after} on "
+            f"{len(diagnosis.fresh_seeds)} fresh ones."
         )
         console.print(f"  {printable(diagnosis.command)}", soft_wrap=True)
     console.print(f"\nDiagnosis: {printable(diagnosis.folder / FILE)}", soft_wrap=True)

@@ -1,11 +1,16 @@
 """Diagnoses every job below a folder: first the likely cause of each, and then the trials."""
 
+import hashlib
+import json
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from fgdqn.config.job import Job, JobMaker
 from fgdqn.core.errors import Refusal
@@ -18,6 +23,7 @@ from fgdqn.diagnosis.picture import draw
 from fgdqn.diagnosis.result import Diagnosis, Suspicion
 from fgdqn.diagnosis.variants import Variants
 from fgdqn.diagnosis.wording import first_line
+from fgdqn.execution.open_job import VERSION
 from fgdqn.results.settings import Results, Seed
 from fgdqn.results.verdict import is_poor
 from fgdqn.store.folder import write_json
@@ -45,6 +51,21 @@ class Subject:
     def interrupted(self) -> bool:
         return all(seed.run.status == "interrupted" for seed in self.seeds)
 
+    @property
+    def digest(self) -> str:
+        """It changes when the run goes on, and with the version."""
+        return hashlib.sha256(VERSION.encode() + (self.job.folder / "summary.json").read_bytes()).hexdigest()[:16]
+
+    def earlier_answer(self) -> Diagnosis | None:
+        """A whole diagnosis of the run as it is now."""
+        with suppress(OSError, ValueError, TypeError):
+            found = TypeAdapter(Diagnosis).validate_python(
+                json.loads((self.job.folder / FILE).read_bytes()) | {"folder": self.job.folder}
+            )
+            if found.complete and found.evidence.get("digest") == self.digest and "obstacle" not in found.evidence:
+                return found
+        return None
+
 
 def diagnose_folders(
     roots: list[Path],
@@ -62,6 +83,10 @@ def diagnose_folders(
     runtime.devices()  # reading a checkpoint would start JAX with settings that slow the trials several times
     subjects, unread = _open_jobs(roots)
     yield from unread
+    if seconds is not None:  # a hard stop could only spoil a whole answer, and a sweep would never get past it
+        answers = [subject.earlier_answer() for subject in subjects]
+        yield from filter(None, answers)
+        subjects = [subject for subject, answer in zip(subjects, answers, strict=True) if not answer]
     deadline = Deadline(start + (seconds or math.inf) - FINISHING - FOR_A_PICTURE * len(subjects))
 
     def tell_of(number: int, message: str) -> None:
@@ -79,6 +104,7 @@ def diagnose_folders(
         for subject, lab, findings in zip(subjects, labs, examined, strict=True):
             variants = Variants(subject.job, subject.root)
             diagnosis = conclude(variants, subject.seeds, _for_trials(subject, closely(findings)), lab)
+            diagnosis.evidence["digest"] = subject.digest
             write_json(diagnosis.folder / FILE, diagnosis.as_dict())
             draw(diagnosis, subject.seeds, diagnosis.folder / PICTURE)
             finished |= {lab} if diagnosis.complete else set()

@@ -54,6 +54,11 @@ class Inquiry:
 
         out_of_time = any(each.out_of_time for each in self.searches)
         left = [list(change) for each in self.searches for change in each.left] if out_of_time or not found else []
+        if left and not found:
+            tested = {each.candidate.shows for each in search.tried}
+            findings.evidence["untested"] = [
+                each for each in findings.suspects + findings.unlikely if each not in tested
+            ]
         if left and not out_of_time:
             self.lab.allow_more_next_time()
         fields = {"cause": causes[0], "second_cause": causes[1] if causes[1:] else None, "metric": self.scale.metric}

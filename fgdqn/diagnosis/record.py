@@ -35,6 +35,11 @@ class Record:
         """Of the episodes of training, in their order."""
         return self.seed.episodes.get("return", np.empty(0))
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether most of the run's transitions are at hand. Late ones alone are mostly greedy."""
+        return 2 * len(self.experience.action) > self.seed.run.steps
+
     @cached_property
     def past_matters(self) -> bool:
         return self.job.config.memory.is_none and past_matters(self.experience)

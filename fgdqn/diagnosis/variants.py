@@ -170,7 +170,7 @@ class _OnSameProblem(JobMaker):
                 "fgdqn.learning.rules."
             ):
                 raise Refusal(f"{key} is not the run's.")
-        return super().make(values | {"env": config.as_dict()["env"]}, folder, arguments, self._job.problem)
+        return super().make(values | {"env": config.as_dict()["env"]}, folder, arguments, self._job.described)
 
 
 def _differing(config: Config, other: Config) -> set[str]:

@@ -67,7 +67,9 @@ def examine(job: Job, seeds: list[Seed], lab: Lab) -> Findings:
     possible = {
         name: next(iter(cause.signs(record)), None) for name, cause in CAUSES.items() if cause.is_possible(record)
     }
-    signs = {name: sign for name, sign in possible.items() if sign}
+    best = record.returns.max() if len(record.returns) and not job.criterion.per_step else math.inf
+    has_room = earned <= random or best - earned >= POOR_GAP * (best - random)  # else no sign is one of a failure
+    signs = {name: sign for name, sign in possible.items() if sign and has_room}
     evidence |= {"past_matters": record.past_matters, "signs": {name: sign.text for name, sign in signs.items()}}
     found = findings(
         "unknown",
@@ -83,7 +85,8 @@ def examine(job: Job, seeds: list[Seed], lab: Lab) -> Findings:
 def _in_own_model(record: Record, found: Findings, lab: Lab) -> Findings | None:
     stored, scale = record.stored, found.scale
     assert scale
-    if not models.numbered([record.experience], stored.observed.states):
+    learned_from = record.is_whole or record.job.config.replay.capacity
+    if not learned_from or not models.numbered([record.experience], stored.observed.states):
         return None
     lab.tell(f"making a model from the transitions of seed {stored.seed}")
     greedy, random = (_play(stored, record.seed, scale.episodes, side) for side in ("greedy", "random"))

@@ -63,7 +63,8 @@ def explain(diagnosis: Diagnosis, job: Job) -> list[str]:
             paragraphs.append([run, *_reasons(diagnosis, job)])
     else:
         result = [] if cause == "divergence" else [*_result(evidence), *(_mistake(evidence) if cause != "none" else ())]
-        paragraphs = [[sentence(cause)], result, list(_reasons(diagnosis, job))]
+        by_trial = cause in CAUSES and not _is_proven(cause, evidence) and CAUSES[cause].sentence_by_trial
+        paragraphs = [[by_trial or sentence(cause)], result, list(_reasons(diagnosis, job))]
     if second := diagnosis.second_cause:
         paragraphs.append([f"Once that is fixed, a second cause shows: {second}.", evidence["second_reason"]])
     paragraphs += [list(CAUSES[each].remarks(diagnosis, job)) for each in diagnosis.causes if each in CAUSES]
@@ -74,9 +75,11 @@ def _reasons(diagnosis: Diagnosis, job: Job) -> Iterable[str]:
     cause, evidence = diagnosis.cause, diagnosis.evidence
     if cause in VERDICTS:
         return _none(evidence) if cause == "none" else _unknown(evidence)
-    proofs = {"divergence": "diverging_seeds", "exploration": "only_reward", "data": "doubt"}
-    is_proven = "contradicted" not in evidence and {"losses", proofs.get(cause)} & evidence.keys()
-    return CAUSES[cause].reasons(diagnosis, job) if is_proven else _by_trial(cause, evidence)
+    return CAUSES[cause].reasons(diagnosis, job) if _is_proven(cause, evidence) else _by_trial(cause, evidence)
+
+
+def _is_proven(cause: Cause, evidence: Evidence) -> bool:
+    return "contradicted" not in evidence and bool({"losses", CAUSES[cause].proof} & evidence.keys())
 
 
 def _result(evidence: Evidence) -> Iterator[str]:
@@ -124,9 +127,9 @@ def _unknown(evidence: Evidence) -> Iterator[str]:
         if evidence["untried_pairs"]:
             yield f"In the states that it reached, it never tried {evidence['untried_pairs']:,} of the actions."
     elif "transitions" in evidence and evidence["model"] is None and evidence["goal"] is None:
-        yield "Neither a model nor a goal is known, so nothing shows whether this result is good."
+        yield "The best possible result is not known, so this one may well be good."
     if evidence.get("signs") and "contradicted" not in evidence:
-        yield "These signs were seen, though no trial bore them out:"
+        yield "These signs were seen, but no cause is confirmed:"
         yield from evidence["signs"].values()
 
 
@@ -140,11 +143,16 @@ def _caveats(diagnosis: Diagnosis) -> Iterator[str]:
     if step := diagnosis.evidence.get("interrupted_at"):
         resume = shlex.join(["fgdqn", "resume", str(diagnosis.folder)])
         yield f"The run was interrupted at step {step:,}, so no fix was tried. Finish it with: {resume}"
-    if diagnosis.trials and not diagnosis.mend:
-        count = len(diagnosis.trials)
-        tried = "The one change that was tried did not help" if count == 1 else f"None of {count} changes helped"
+    open_trials = [trial for trial in diagnosis.trials if trial["change"] in diagnosis.left and "after" in trial]
+    for trial in open_trials:
+        before, after = (number(trial[key], trial["after"] - trial["before"]) for key in ("before", "after"))
+        yield f"{shlex.join(trial['change'])} gave {after} in place of {before}, which is not confirmed yet."
+    if (count := len(diagnosis.trials) - len(open_trials)) and not diagnosis.mend:
+        tried = "One change was judged, and did not help" if count == 1 else f"None of {count} changes helped"
         yield f"{tried} clearly."
     if not diagnosis.complete:
         left = "; ".join(map(shlex.join, diagnosis.left))
         yield f"It stopped before it had judged {left}." if left else "It stopped before it had examined everything."
+        if untested := diagnosis.evidence.get("untested"):
+            yield f"It has not tested for {', '.join(untested)}."
         yield "Call diagnose again to carry on from there."

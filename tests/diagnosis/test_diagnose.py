@@ -156,6 +156,20 @@ def test_a_rule_that_values_its_exploration_is_biased(detour, tmp_path, causes_o
     assert found.evidence["losses"] == pytest.approx({"run": 1.5, "tried": 0, "data": 0, "network": 0, "rule": 1.5})
 
 
+def pictured_detour():
+    pictures = np.eye(4, dtype=np.float32)[:, :, None, None] * np.ones((4, 1), np.float32)
+    return gymnasium.wrappers.TransformObservation(
+        Detour(), pictures.__getitem__, gymnasium.spaces.Box(0, 1, (4, 4, 1))
+    )
+
+
+def test_the_bias_of_rollouts_is_found_on_images_too(tmp_path, causes_only):
+    words = "agent=pqn agent.lambda=1 behavior=fixed gamma=0.5 steps=3200 network=mlp network.hidden=[16]"
+    run = fgdqn.train(*words.split(), "optimizer.lr=0.01", env=pictured_detour, folder=tmp_path)
+    assert run.jobs[0].summary.config["replay"]["frames"]
+    assert fgdqn.diagnose(run, progress=False).cause == "bias"
+
+
 def test_a_biased_gradient_is_suspected_even_where_it_keeps_the_true_policy():
     (job,) = Composer(["env=forest_partial", "replay=uniform"]).plan().jobs
     mends = Fixes(
@@ -238,6 +252,7 @@ def test_a_second_call_carries_on_and_ends_as_one_call_would(train, detour, monk
     assert fgdqn.diagnose(folder, progress=False) == whole
     assert len(trained) == len(set(trained))
     assert not (folder / ".diagnosis").exists()
+    assert fgdqn.diagnose(folder, seconds=1e-3, progress=False) == whole  # a hard stop does not spoil it
 
 
 def _stop_if(condition):
@@ -335,6 +350,11 @@ def test_a_fix_names_an_agent_that_takes_the_runs_keys(tmp_path):
     assert Variants(job, tmp_path).with_agent_named(("agent=auto",)) == ("agent=residual",)
     (job,) = Composer([*words, "agent=residual"]).plan().jobs
     assert Variants(replace(job, arguments=words), tmp_path).base == (*words, "agent=residual")
+
+
+def test_a_trial_of_finer_actions_has_them(tmp_path):
+    (job,) = Composer(["env=gym", "env.id=Pendulum-v1", "actions.bins=2"]).plan().jobs
+    assert Variants(job, tmp_path).job_with(("actions.bins=5",)).problem.parts.sizes == (5,)
 
 
 def test_a_users_rule_can_be_swapped_by_overrides_that_follow_it(tmp_path):

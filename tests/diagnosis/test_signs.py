@@ -30,7 +30,7 @@ class Drift(gymnasium.Env):
     [
         ("optimizer.lr=1e-6", "optimization", "451 updates"),  # at every second step from the 100th
         ("agent.target_period=1000", "optimization", "made only 451"),
-        ("gamma=0.5", "discount", "in 1 step, and an episode lasts 20"),
+        ("gamma=0.5", "discount", "within 1 step, and an episode lasts 20"),
         ("network.hidden=[2]", "capacity", "a layer of 2 units"),
         ("behavior=fixed behavior.probabilities=[1,0]", "exploration", "taken 0.0%"),
     ],

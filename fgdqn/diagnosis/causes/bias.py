@@ -15,6 +15,7 @@ SAME_SUCCESSOR = "This rule multiplies a TD error by the gradient of its target,
 
 class Bias(CauseOfFailure):
     sentence = "The update rule comes to rest at a wrong answer, however good the data."
+    sentence_by_trial = "The update rule aims at other values than those of the best policy."
     keys = ("replay.mean", "replay.n_step", "replay.cut", "agent.bootstrap", "agent.temperature")
     stages = ("rule",)
 

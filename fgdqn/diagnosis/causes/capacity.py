@@ -15,6 +15,7 @@ NARROW, WIDE = 16, 128  # units of a layer
 
 class Capacity(CauseOfFailure):
     sentence = "The network, or its features, cannot hold a good policy."
+    sentence_by_trial = "The network is too small, or the actions too coarse, for a better policy."
     keys = ("network", "actions")
     stages = ("network", "values")
 

@@ -17,8 +17,10 @@ class Sign(NamedTuple):
 
 class CauseOfFailure:
     sentence: ClassVar[str]
+    sentence_by_trial: ClassVar[str | None] = None  # if `sentence` says more than a fix that helps can show
     keys: ClassVar[tuple[str, ...]] = ()  # that can bring it about. Putting them back is the first fix
     stages: ClassVar[tuple[str, ...]] = ()  # of the split in a finite model, which point to it
+    proof: ClassVar[str | None] = None  # the key of any evidence that proves it without those stages
 
     def is_possible(self, record: Record) -> bool:
         return True

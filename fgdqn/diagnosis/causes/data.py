@@ -16,8 +16,10 @@ FEW_TRANSITIONS = 5000
 
 class Data(CauseOfFailure):
     sentence = "The run tried the right actions, but too few times to tell them from the others."
+    sentence_by_trial = "The run had too little experience to learn from."
     keys = ("replay.capacity",)
     stages = ("data",)
+    proof = "doubt"
 
     def signs(self, record: Record) -> Iterator[Sign]:
         steps, capacity = record.seed.run.steps, record.job.config.replay.capacity

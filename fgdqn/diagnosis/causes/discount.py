@@ -8,7 +8,6 @@ from fgdqn.diagnosis.causes.cause import CauseOfFailure, Sign, loss_of
 from fgdqn.diagnosis.changes import Changes
 from fgdqn.diagnosis.record import Record, episode_length
 from fgdqn.diagnosis.result import Diagnosis, Overrides
-from fgdqn.results.tables import number
 
 USUAL_GAMMA, SHORT_GAMMA = 0.99, 0.9
 
@@ -20,7 +19,7 @@ class Discount(CauseOfFailure):
     def signs(self, record: Record) -> Iterator[Sign]:
         gamma, length = record.job.config.gamma, episode_length(record.seed)
         if gamma < USUAL_GAMMA and length * (1 - gamma) > 1:
-            text = f"{_half_life(gamma)[:-1]}, and an episode lasts {length:,.0f}."
+            text = f"{_half_life(gamma)[:-1]}, and an episode lasts {length:,.0f} on average."
             yield Sign(text, strong=gamma <= SHORT_GAMMA)
 
     def fixes(self, changes: Changes) -> Iterator[Overrides]:
@@ -49,5 +48,5 @@ class Discount(CauseOfFailure):
 
 
 def _half_life(gamma: float) -> str:
-    steps = number(math.log(0.5, gamma) if gamma else 0)
-    return f"With gamma={gamma}, a reward loses half its weight in {steps} step{'s' * (steps != '1')}."
+    steps = math.ceil(math.log(0.5, gamma)) if gamma else 1
+    return f"With gamma={gamma}, a reward loses half its weight within {steps:,} step{'s' * (steps != 1)}."

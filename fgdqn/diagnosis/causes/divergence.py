@@ -22,6 +22,7 @@ GROWTH = 1.3  # over the second half of the run
 class Divergence(CauseOfFailure):
     sentence = "The values grow without bound."
     keys = ("optimizer", "scaling", "recipe")
+    proof = "diverging_seeds"
 
     def is_possible(self, record: Record) -> bool:
         """`diverges` has decided that, before any sign is read."""

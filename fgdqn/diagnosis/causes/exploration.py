@@ -17,13 +17,14 @@ FEW_EPISODES = 0.1
 
 class Exploration(CauseOfFailure):
     sentence = "The behaviour never, or hardly ever, took the steps that matter."
+    sentence_by_trial = "The behaviour explored too little, or in the wrong way."
     keys = ("behavior",)
     stages = ("tried",)
+    proof = "only_reward"
 
     def signs(self, record: Record) -> Iterator[Sign]:
         returns, shares = record.returns, record.action_shares
-        is_whole = 2 * len(record.experience.action) > record.seed.run.steps  # late steps alone are mostly greedy
-        if is_whole and len(shares) and shares.min() < HARDLY:
+        if record.is_whole and len(shares) and shares.min() < HARDLY:
             yield Sign(f"One action was taken {shares.min():.1%} as often as random play would take it.")
         if len(returns) > 1 / FEW_EPISODES:
             usual = np.median(returns)

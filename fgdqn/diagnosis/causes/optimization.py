@@ -18,6 +18,7 @@ POOR_FIT = 0.25
 
 class Optimization(CauseOfFailure):
     sentence = "The rule's answer is good, but the run did not reach it."
+    sentence_by_trial = "The updates were too few, too small or too noisy."
     keys = (
         "optimizer", "scaling", "batch_size", "batch_update", "update_every", "updates", "warmup",
         "agent.target_period", "agent.step_size", "agent.damping", "agent.iterations", "network.output_scale",

@@ -81,7 +81,10 @@ def rollout_batch(agent: Agent, learned: Learned, steps: Transition, key: Array)
         return greedy_value(q(theta, observations))
 
     rows = jax.tree.map(lambda field: field.reshape(size, *field.shape[2:]), steps)
-    at_once = replace(agent.replay, envs=ParallelEnvs(size), capacity=size, frames=None, counter=None)
+    whole_rows = replace(agent.replay.format, shape=agent.replay.shape)  # which hold images, not their places
+    at_once = replace(
+        agent.replay, envs=ParallelEnvs(size), capacity=size, format=whole_rows, frames=None, counter=None
+    )
     buffer = at_once.add(at_once.init(), rows._replace(value=value_of(rows.observation)), jnp.int32(0))
     replay, whole = (
         replace(at_once, envs=ParallelEnvs(steps.action.shape[1])),
