@@ -39,11 +39,16 @@ NO_LAYERS = "network=mlp network.hidden=[] network.layer_norm=false network.duel
 
 
 def expected_return(world: Arrays, chances: np.ndarray | None) -> float:
-    """Of the policy with these chances as (actions, states), or of the best one."""
+    """Of the policy with these chances as (actions, states), or of the best one. With a horizon, the steps' states
+    follow one another."""
     values = np.zeros(world.states)
-    for _ in range(world.time_limit):
+    for step in reversed(range(world.time_limit)):
         q = (world.P * (world.R + values)).sum(2)
-        values = q.max(0) if chances is None else (chances * q).sum(0)
+        if chances is None:
+            values = q.max(0)
+        else:
+            first = step * world.states % chances.shape[1]
+            values = (chances[:, first : first + world.states] * q).sum(0)
     return float(world.start @ values)
 
 
@@ -150,7 +155,7 @@ def summary(rows: list[dict[str, Any]]) -> str:
             "Failures with the right cause": [row["said"] == row["cause"] for row in failures],
             "With `unknown`": [row["said"] == "unknown" for row in failures],
             "With a wrong cause, or `none`": [row["said"] not in (row["cause"], "unknown") for row in failures],
-            "With a mend": [bool(row["mend"]) for row in failures],
+            "With a fix": [bool(row["mend"]) for row in failures],
             "Fixes that close half of the gap on further seeds": [
                 row["before"] > 0 and row["after"] <= row["before"] / 2 for row in mended
             ],

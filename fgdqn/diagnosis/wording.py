@@ -127,7 +127,7 @@ def _unknown(evidence: Evidence) -> Iterator[str]:
         if evidence["untried_pairs"]:
             yield f"In the states that it reached, it never tried {evidence['untried_pairs']:,} of the actions."
     elif "transitions" in evidence and evidence["model"] is None and evidence["goal"] is None:
-        yield "The best possible result is not known, so this one may well be good."
+        yield "The best possible result is not known, so nothing shows whether this one is good."
     if evidence.get("signs") and "contradicted" not in evidence:
         yield "These signs were seen, but no cause is confirmed:"
         yield from evidence["signs"].values()
