@@ -30,7 +30,6 @@ class Job:
     unused: dict[str, str] = field(default_factory=dict)  # the keys that have no effect, each with the reason
     reasons: dict[str, str] = field(default_factory=dict)  # for each value that fgdqn chose
     recorded: Content | None = None  # what the job's folder recorded of its problem, if the job has run before
-    described: Problem | None = None  # `problem` before its actions were given levels
 
     @property
     def content(self) -> Content | None:
@@ -111,7 +110,7 @@ class JobMaker:
         if self._purpose == "training":
             self._require_solvable(resolver.criterion, resolver.posed)
         config, unused, reasons = resolve(resolver)
-        return Job(config, resolver.stated, folder, arguments, unused, reasons, described=problem)
+        return Job(config, resolver.stated, folder, arguments, unused, reasons)
 
     def _require_solvable(self, criterion: Criterion, problem: Problem) -> None:
         if (criterion, problem) not in self._solvable:

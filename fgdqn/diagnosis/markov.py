@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fgdqn.diagnosis.finite import models
+from fgdqn.diagnosis.states import numbered
 from fgdqn.diagnosis.stored import Experience
 
 MOST_ROWS = 20_000
@@ -27,7 +27,7 @@ def past_matters(experience: Experience) -> bool:
     latest = experience.select(np.arange(len(experience.action))[-MOST_ROWS:])
     if latest.observation.ndim == 1:
         return _matters_among_states(latest)
-    if counted := models.numbered([latest], None):
+    if counted := numbered([latest], None):
         return _matters_among_states(counted[1][0])
     return can_be_tested(latest) and _matters_among_vectors(latest)
 

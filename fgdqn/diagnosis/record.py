@@ -7,9 +7,8 @@ import numpy as np
 
 from fgdqn.config.job import Job
 from fgdqn.core.greedy import is_allowed
-from fgdqn.diagnosis.finite.fitting import values_of
 from fgdqn.diagnosis.markov import past_matters
-from fgdqn.diagnosis.stored import Experience, StoredSeed
+from fgdqn.diagnosis.stored import Experience, StoredSeed, values_of
 from fgdqn.results.settings import Seed
 
 PROBED_ROWS = 512
@@ -48,7 +47,7 @@ class Record:
     def unexplained(self) -> float:
         """The final network's mean squared TD error, as a share of the variance of its targets. Noise adds to it."""
         steps, q, next_q = self._probe
-        taken = np.take_along_axis(q, steps.action.reshape(*q.shape[:2], 1), 2).mean((1, 2))
+        taken = np.take_along_axis(q, steps.action.reshape(len(q), -1, 1), 2).mean((1, 2))
         targets = steps.reward + self.job.config.gamma * next_q.max(2).mean(1) * ~steps.terminated
         error = np.var(targets - taken) if self.job.criterion.per_step else np.mean((targets - taken) ** 2)
         return float(error / max(targets.var(), error)) if error else 0.0
@@ -57,7 +56,7 @@ class Record:
     def action_shares(self) -> np.ndarray:
         """For each value of each part of an action, how often it was taken, where 1 is as often as in random play."""
         allowed, actions = is_allowed(self._probe[1]), self.experience.action
-        taken = (actions.reshape(len(actions), -1, 1) == np.arange(allowed.shape[2])).mean(0)
+        taken = (actions.reshape(len(actions), -1, 1) == np.arange(allowed.shape[-1])).mean(0)
         expected = (allowed / np.maximum(allowed.sum(2, keepdims=True), 1)).mean(0)
         countable = expected * len(actions) >= FEWEST_TRIES
         return taken[countable] / expected[countable]
@@ -69,12 +68,12 @@ class Record:
 
         def values(observations: np.ndarray) -> np.ndarray:
             q = np.asarray(values_of(self.stored.q, self.stored.theta, observations), float)
-            return q.reshape(PROBED_ROWS, -1, q.shape[-1])
+            return q if q.ndim == 3 else q[:, None]
 
         return steps, values(steps.observation), values(steps.next_observation)
 
 
 def episode_length(seed: Seed) -> float:
     """The mean in training."""
-    ended = seed.episodes.get("episode", ())
+    ended = seed.episodes.get("episode", np.empty(0))
     return seed.run.steps / max(ended[-1] if len(ended) else 0, 1)

@@ -8,14 +8,17 @@ import jax
 import numpy as np
 
 from fgdqn.config.job import Job
-from fgdqn.diagnosis.finite.objective import LONG_EPISODE
 from fgdqn.experience.row_format import RowFormat
 from fgdqn.learning.agent import Agent
+from fgdqn.networks.q_function import QFunction
 from fgdqn.store import checkpoints
 from fgdqn.training.pieces import stored_frames
 from fgdqn.training.state import PIXELS, SeedState, from_arrays, named_arrays
 
 MOST_BYTES = 200_000_000  # of the newest transitions, that are read
+LONG_EPISODE = 1000  # steps that count where nothing limits an episode
+
+values_of = jax.jit(QFunction.__call__)
 
 
 class Experience(NamedTuple):

@@ -39,7 +39,7 @@ def learning_keys(config: Config) -> dict[str, Any]:
 class Variants:
     def __init__(self, job: Job, root: Path) -> None:
         """`root` is the folder that the user named. It is data, so no config is taken from it."""
-        self.job, self._root = job, root
+        self.job, self._root, self._maker = job, root, _OnSameProblem(job)
         self._jobs: dict[Overrides, Job | None] = {}
 
     @cached_property
@@ -149,7 +149,7 @@ class Variants:
             self._jobs[words] = None
             if all(self._is_safe_flag(word) for word in words if word.startswith("-")):
                 with suppress(Refusal), warnings.catch_warnings(action="ignore"):
-                    first, *others = Composer(words).plan(maker=_OnSameProblem(self.job)).jobs
+                    first, *others = Composer(words).plan(maker=self._maker).jobs
                     self._jobs[words] = None if others else first
         return self._jobs[words]
 
@@ -170,7 +170,8 @@ class _OnSameProblem(JobMaker):
                 "fgdqn.learning.rules."
             ):
                 raise Refusal(f"{key} is not the run's.")
-        return super().make(values | {"env": config.as_dict()["env"]}, folder, arguments, self._job.described)
+        problem = None if config.actions.bins else self._job.problem  # whose levels could not be made finer
+        return super().make(values | {"env": config.as_dict()["env"]}, folder, arguments, problem)
 
 
 def _differing(config: Config, other: Config) -> set[str]:

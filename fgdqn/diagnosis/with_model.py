@@ -12,11 +12,11 @@ from fgdqn.diagnosis.causes.divergence import bounded, diverges, growth, largest
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
 from fgdqn.diagnosis.finite import models, split
 from fgdqn.diagnosis.finite.models import Model
-from fgdqn.diagnosis.finite.objective import LONG_EPISODE, Objective
+from fgdqn.diagnosis.finite.objective import Objective
 from fgdqn.diagnosis.lab import Lab
 from fgdqn.diagnosis.result import Cause
 from fgdqn.diagnosis.scale import Scale
-from fgdqn.diagnosis.stored import StoredSeed
+from fgdqn.diagnosis.stored import LONG_EPISODE, StoredSeed
 from fgdqn.experience.pooled_steps import PooledCounter
 from fgdqn.problems.problem import Problem
 from fgdqn.results.settings import Seed

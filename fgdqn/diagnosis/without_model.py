@@ -14,11 +14,12 @@ from fgdqn.diagnosis.causes import CAUSES
 from fgdqn.diagnosis.causes.divergence import bounded, diverges, growth, largest_possible
 from fgdqn.diagnosis.causes.exploration import only_reward
 from fgdqn.diagnosis.findings import MOST_EXAMINED, Findings
-from fgdqn.diagnosis.finite import estimated, models
+from fgdqn.diagnosis.finite import estimated
 from fgdqn.diagnosis.lab import Lab
 from fgdqn.diagnosis.record import Record, episode_length
 from fgdqn.diagnosis.result import Evidence
 from fgdqn.diagnosis.scale import Scale
+from fgdqn.diagnosis.states import numbered
 from fgdqn.diagnosis.stored import StoredSeed
 from fgdqn.policies.policy import Policy
 from fgdqn.results.settings import Seed
@@ -86,7 +87,7 @@ def _in_own_model(record: Record, found: Findings, lab: Lab) -> Findings | None:
     stored, scale = record.stored, found.scale
     assert scale
     learned_from = record.is_whole or record.job.config.replay.capacity
-    if not learned_from or not models.numbered([record.experience], stored.observed.states):
+    if not learned_from or not numbered([record.experience], stored.observed.states):
         return None
     lab.tell(f"making a model from the transitions of seed {stored.seed}")
     greedy, random = (_play(stored, record.seed, scale.episodes, side) for side in ("greedy", "random"))

@@ -12,6 +12,7 @@ TERMS = 7  # of each Taylor series. Up to a quarter turn, the next one is below 
 @jax.custom_jvp
 def cos_and_sin(angle: Array) -> tuple[Array, Array]:
     half = angle / 2 - math.pi * jnp.round(angle / (2 * math.pi))
+    half = half.clip(-math.pi / 2, math.pi / 2)  # rounding leaves more of a huge angle, and the series would explode
     square = half * half
     cos, sin = _series(square, 0), half * _series(square, 1)
     return 1 - 2 * sin * sin, 2 * sin * cos

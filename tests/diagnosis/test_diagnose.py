@@ -21,6 +21,7 @@ from fgdqn.diagnosis.findings import Findings
 from fgdqn.diagnosis.finite import models, split
 from fgdqn.diagnosis.fixes import Candidate, Fixes
 from fgdqn.diagnosis.markov import past_matters
+from fgdqn.diagnosis.states import numbered
 from fgdqn.diagnosis.stored import Experience
 from fgdqn.diagnosis.variants import Variants, learning_keys
 from fgdqn.execution.sweep import run_jobs
@@ -305,14 +306,14 @@ def test_vectors_that_recur_become_the_states_of_a_model():
     here, there = [0.5, 1.0], [2.0, 1.0]
     steps = [(here, 0, 1.0, there, False), (here, 0, 3.0, there, False), (here, 0, -4.0, here, True)] * 4
     experience = Experience(*map(np.array, zip(*steps, strict=True)), begins=np.ones(12, bool))
-    observations, (counted,) = models.numbered([experience], None)
+    observations, (counted,) = numbered([experience], None)
     state = observations.tolist().index(here)
     mdp = models.empirical(counted, np.ones((2, 2), bool), models.starts(counted, 2))
 
     assert mdp.start[state] == 1
     assert mdp.dense()[state, 0, 1 - state] == pytest.approx(2 / 3)
     assert mdp.mean_reward[state] == pytest.approx([0, -4], abs=1e-4)  # an untried action pays the least
-    assert models.numbered([experience._replace(observation=np.arange(24.0).reshape(12, 2))], None) is None
+    assert numbered([experience._replace(observation=np.arange(24.0).reshape(12, 2))], None) is None
 
 
 @pytest.mark.parametrize("remembers", [False, True])

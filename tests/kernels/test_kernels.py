@@ -99,6 +99,7 @@ def test_the_polynomial_cosine_and_sine_with_their_slopes():
     cos, sin = np.cos(angle, dtype=float), np.sin(angle, dtype=float)
     found = quickly(lambda x: jax.jvp(rotation.cos_and_sin, [x], [jnp.ones_like(x)]))(angle)
     np.testing.assert_allclose(found, [[cos, sin], [-sin, cos]], atol=1e-6)
+    assert np.abs(quickly(rotation.cos_and_sin)(np.geomspace(1e6, 1e30, 100, dtype=np.float32))).max() < 1.001
 
 
 def test_relu_keeps_a_nan():

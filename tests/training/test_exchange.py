@@ -1,5 +1,6 @@
 """A compiled program and a Python generator take turns, whether the program calls back or is called again."""
 
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fgdqn.execution.signals import handling
 from fgdqn.system import callback
 from fgdqn.training import exchange
 
@@ -48,7 +50,8 @@ def on_a_thread(function):
 def test_the_program_calls_back_except_where_a_signal_could_raise():
     answers = [[total, -total] for total in (300, 601, 903, 1206)]
     assert on_a_thread(play) == (1206, answers, 1)
-    assert play() == (1206, answers, 4)
+    with handling(signal.default_int_handler, signal.SIGINT):  # a shell has background jobs ignore it
+        assert play() == (1206, answers, 4)
 
 
 def test_the_host_keeps_its_thread_and_its_tiny_numbers_and_may_use_jax():

@@ -10,13 +10,13 @@ from fgdqn.config.job import Job
 from fgdqn.core.greedy import is_allowed
 from fgdqn.diagnosis.findings import Findings
 from fgdqn.diagnosis.finite import models, split
-from fgdqn.diagnosis.finite.fitting import values_of
 from fgdqn.diagnosis.finite.models import Model
 from fgdqn.diagnosis.finite.objective import Objective
 from fgdqn.diagnosis.lab import Lab
 from fgdqn.diagnosis.result import Cause
 from fgdqn.diagnosis.scale import CLEAR
-from fgdqn.diagnosis.stored import Experience, StoredSeed
+from fgdqn.diagnosis.states import numbered
+from fgdqn.diagnosis.stored import Experience, StoredSeed, values_of
 from fgdqn.results.verdict import POOR_GAP
 
 SLIGHT_DOUBT, GREAT_DOUBT = 0.01, 0.25  # of what is at stake
@@ -90,7 +90,7 @@ def _look_again(stored: StoredSeed, better: Job, suggested: Cause, lab: Lab, evi
 
 def _estimate(stored: StoredSeed, experiences: list[Experience]) -> Estimate | None:
     """From all these transitions, of which the first are the seed's own."""
-    counted = models.numbered(experiences, stored.observed.states)
+    counted = numbered(experiences, stored.observed.states)
     if counted is None or stored.observed.parts.factored:  # whose combinations are too many to count
         return None
     observations, experiences = counted

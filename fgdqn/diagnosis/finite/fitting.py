@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 from fgdqn.diagnosis.budget import Deadline
-from fgdqn.diagnosis.finite.objective import LONG_EPISODE, Objective, occupancy
+from fgdqn.diagnosis.finite.objective import Objective, occupancy
+from fgdqn.diagnosis.stored import LONG_EPISODE, values_of
 from fgdqn.networks.q_function import QFunction
 
 ITERATIONS, STARTS = 300, 3
@@ -20,7 +21,6 @@ OFF_THE_PATH = 0.1  # the weight of the states that the optimal policy does not 
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # from the table of Q to a loss and its gradient
 
-values_of = jax.jit(QFunction.__call__)
 _fresh_weights = jax.jit(QFunction.init)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fgdqn.criteria import Criterion, Discounted
+from fgdqn.diagnosis.stored import LONG_EPISODE
 from fgdqn.metrics.exact_returns import stake, with_absolute_rewards
 from fgdqn.problems.mdp import FiniteMDP
 from fgdqn.theory.backward import Stages
@@ -16,7 +17,6 @@ from fgdqn.theory.solution import Solution
 
 LONGER_GAMMAS = (0.9, 0.99, 0.999)
 SHORTER_SIGHTS = (1, 2, 4)  # gamma = 1 - k / T looks about T / k steps ahead, for a time limit T
-LONG_EPISODE = 1000  # steps that count where nothing limits an episode
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,11 +17,10 @@ from jax import Array, lax
 from fgdqn.core.schema import OptimizerConfig
 from fgdqn.core.transition import Batch, Outcome, Transition
 from fgdqn.diagnosis.budget import Deadline
-from fgdqn.diagnosis.finite.fitting import values_of
 from fgdqn.diagnosis.finite.models import Model
-from fgdqn.diagnosis.finite.objective import LONG_EPISODE, occupancy
+from fgdqn.diagnosis.finite.objective import occupancy
 from fgdqn.diagnosis.finite.paths import Paths, SideBySide, outcomes_of, rollout_batch
-from fgdqn.diagnosis.stored import StoredSeed
+from fgdqn.diagnosis.stored import LONG_EPISODE, StoredSeed, values_of
 from fgdqn.experience.buffer import Buffer
 from fgdqn.experience.counts import Counter, Counts
 from fgdqn.learning.agent import Agent, Learned
