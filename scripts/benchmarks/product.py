@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from benchmarks.processor import share_of_peak, table
-from benchmarks.timing import NO_EVALUATION, call, command, train
+from benchmarks.timing import NO_EVALUATION, call, command, spread, train
 
 FEATURES = [  # overrides, and about a second's steps
     ("env=cartpole_v1", 6000),
@@ -31,7 +31,7 @@ def features(_options: Namespace) -> str:
         seconds = call(line).seconds
         step_us = 1e6 * (seconds - call(short).seconds) / (steps - steps // 4)
         commands = train(line).seconds, train(f"-m {line} seed=0,1").seconds
-        cost = f"{step_us:.3g}", share_of_peak(line, 1, step_us)
+        cost = spread([step_us]), share_of_peak(line, 1, step_us)
         rows.append((f"`{work}`", f"{steps:,}", *cost, *(f"{each:.1f}" for each in (seconds, *commands))))
     interfaces = "Seconds from Python", "As a command", "As a sweep of two seeds"
     return table(("Overrides", "Steps", "µs a step", "Share of the peak", *interfaces), rows)
