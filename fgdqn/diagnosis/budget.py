@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -23,11 +22,10 @@ class Deadline:
     """The hard stop, if the user gave one."""
 
     end: float = math.inf
-    clock: Callable[[], float] = time.monotonic
 
     @property
     def has_passed(self) -> bool:
-        return self.clock() > self.end
+        return time.monotonic() > self.end
 
     def check(self) -> None:
         if self.has_passed:

@@ -14,7 +14,7 @@ from fgdqn.diagnosis.lab import Lab, TrialFailed
 from fgdqn.diagnosis.result import Cause, Diagnosis, Overrides
 from fgdqn.diagnosis.scale import CURES, mean
 from fgdqn.diagnosis.search import Outcome, Search
-from fgdqn.diagnosis.variants import Variants, key_of
+from fgdqn.diagnosis.variants import Variants, joined
 from fgdqn.diagnosis.wording import explain, why
 from fgdqn.results.settings import Seed
 
@@ -73,7 +73,8 @@ class Inquiry:
                 if second.shows != first.candidate.shows:
                     if self.variants.job_with(second.change):
                         yield second  # if it helps alone, the first cause was none
-                    yield from self._pair(first.candidate, second, reason)
+                    if pair := self._pair(first.candidate, second, reason):
+                        yield pair
 
     def _improved(self, first: Outcome) -> Outcome | None:
         """The fix that helped, with a second that adds to it."""
@@ -83,11 +84,10 @@ class Inquiry:
         reasons = dict(self._second_look(first))
         found = search.find(reasons)
         for trial in search.trials:
-            trial["change"] = list(_joined(first.candidate.change, trial["change"]))
-        search.left = [_joined(first.candidate.change, change) for change in search.left]
+            trial["change"] = list(joined(first.candidate.change, trial["change"]))
+        search.left = [joined(first.candidate.change, change) for change in search.left]
         self.searches.append(search)
-        for pair in self._pair(first.candidate, found.candidate, reasons[found.candidate]) if found else ():
-            assert found
+        if found and (pair := self._pair(first.candidate, found.candidate, reasons[found.candidate])):
             return found._replace(candidate=pair, before=first.before)
         return None
 
@@ -111,10 +111,11 @@ class Inquiry:
         firsts.pop("unknown", None)
         return [(each, why(each.shows, findings, trial)) for each in firsts.values()]
 
-    def _pair(self, first: Candidate, second: Candidate, reason: str) -> Iterator[Candidate]:
-        if self.variants.job_with(change := _joined(first.change, second.change)):
-            self.pairs[change] = first, reason
-            yield Candidate(change, second.shows)
+    def _pair(self, first: Candidate, second: Candidate, reason: str) -> Candidate | None:
+        if not self.variants.job_with(change := joined(first.change, second.change)):
+            return None
+        self.pairs[change] = first, reason
+        return Candidate(change, second.shows)
 
     def _causes(self, found: Outcome) -> list[Cause]:
         shown = found.candidate.shows
@@ -154,8 +155,3 @@ class Inquiry:
                 for seed, score in found.after.items()
             ],
         }
-
-
-def _joined(first: Overrides, second: Overrides) -> Overrides:
-    again = set(map(key_of, second))
-    return (*(word for word in first if key_of(word) not in again), *second)

@@ -29,6 +29,12 @@ def key_of(word: str) -> str:
     return word.lstrip("+~").partition("=")[0]
 
 
+def joined(first: Overrides, second: Overrides) -> Overrides:
+    """Without the words of `first` whose keys `second` names again."""
+    again = set(map(key_of, second))
+    return (*(word for word in first if key_of(word) not in again), *second)
+
+
 def learning_keys(config: Config) -> dict[str, Any]:
     """Everything that decides what a seed learns on its problem, by dotted key."""
     return dict(
@@ -96,8 +102,7 @@ class Variants:
         """The overrides that follow the run's own."""
         assert self.base is not None
         added = self.base[len(self.own) :] if self.base[: len(self.own)] == self.own else self.base
-        changed = set(map(key_of, change))
-        return [*(word for word in added if key_of(word) not in changed), *change]
+        return list(joined(added, change))
 
     def command(self, change: Overrides) -> str:
         """Without the words that the change takes back, where that makes the same job."""
